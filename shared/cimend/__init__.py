@@ -1,0 +1,1 @@
+"""What two or more services need: events, the bus, the log reader, settings and policy."""

@@ -1,0 +1,73 @@
+"""What is too large for an event: logs, patches and snapshots."""
+
+import asyncio
+import hashlib
+import io
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+import stamina
+from nats.js import JetStreamContext
+from nats.js.errors import BucketNotFoundError, NotFoundError
+from nats.js.object_store import ObjectStore
+
+from cimend.bus.streams import DAY, set_expiry
+
+READ_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """An object store whose contents are compressed, and expire."""
+
+    store: ObjectStore
+
+    @classmethod
+    async def open(cls, jetstream: JetStreamContext, name: str, days: int, replicas: int) -> Self:
+        try:
+            store = await jetstream.object_store(name)
+            await set_expiry(jetstream, f"OBJ_{name}", days * DAY)
+        except BucketNotFoundError:
+            store = await jetstream.create_object_store(name, ttl=days * DAY, replicas=replicas)
+        return cls(store)
+
+    async def put(self, name: str, data: bytes) -> None:
+        await self.store.put(name, await asyncio.to_thread(zlib.compress, data, 1))
+
+    # A writer that replaces the object removes the chunks that a reader is still waiting for.
+    @stamina.retry(on=TimeoutError, attempts=3, timeout=None)
+    async def get(self, name: str) -> bytes | None:
+        packed = io.BytesIO()  # without it, the client's time grows with the square of the size
+        try:
+            await asyncio.wait_for(self.store.get(name, writeinto=packed), READ_SECONDS)
+        except NotFoundError:
+            return None
+        return await asyncio.to_thread(zlib.decompress, packed.getbuffer())
+
+    async def age(self, name: str) -> timedelta | None:
+        try:
+            written = (await self.store.get_info(name)).mtime
+        except NotFoundError:
+            return None
+        return datetime.now(UTC) - datetime.fromisoformat(str(written))
+
+
+@dataclass(frozen=True)
+class Blobs:
+    """Contents named by their digest."""
+
+    shelf: Shelf
+
+    async def put(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        age = await self.shelf.age(digest)
+        # Writing an old blob again restarts its expiry, for the sake of the event that names it now.
+        if age is None or age > timedelta(hours=12):
+            await self.shelf.put(digest, data)
+        return digest
+
+    async def get(self, digest: str) -> bytes | None:
+        """None once it has expired."""
+        return await self.shelf.get(digest)

@@ -1,0 +1,107 @@
+"""Connecting to NATS, and the streams and buckets that cimend keeps there."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import nats
+import structlog
+from nats.aio.client import Client
+from nats.js import JetStreamContext
+
+from cimend.bus.blobs import Blobs, Shelf
+from cimend.bus.dead_letters import DeadLetters
+from cimend.bus.leases import Leases
+from cimend.bus.log import EventLog
+from cimend.errors import Problem, describe
+from cimend.settings import Settings
+
+# Older servers ignore the headers that make a batch atomic and an append conditional, without a word.
+OLDEST_SERVER = (2, 12)
+CONNECT_SECONDS = 5
+SNAPSHOT_DAYS = 30
+
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Bus:
+    client: Client
+    jetstream: JetStreamContext
+    log: EventLog
+    blobs: Blobs
+    snapshots: Shelf
+    leases: Leases
+    dead_letters: DeadLetters
+
+
+@asynccontextmanager
+async def connect(url: str, settings: Settings) -> AsyncIterator[Bus]:
+    client = await _dial(url)
+    try:
+        jetstream, replicas = client.jetstream(), settings.nats_replicas
+        try:
+            bus = Bus(
+                client,
+                jetstream,
+                await EventLog.open(client, jetstream, replicas),
+                Blobs(await Shelf.open(jetstream, "blobs", settings.blob_days, replicas)),
+                await Shelf.open(jetstream, "snapshots", SNAPSHOT_DAYS, replicas),
+                await Leases.open(jetstream, settings.lease_seconds, replicas),
+                await DeadLetters.open(jetstream, replicas),
+            )
+        except nats.errors.Error as error:
+            raise Problem(f"NATS at {_address(url)} must have JetStream enabled: {describe(error)}") from None
+        yield bus
+    finally:
+        await client.close()
+
+
+async def _dial(url: str) -> Client:
+    client = Client()
+    refusal = asyncio.get_running_loop().create_future()
+
+    async def on_error(error: Exception) -> None:
+        if refusal.done():
+            logger.warning("nats trouble", error=describe(error))
+        else:
+            refusal.set_result(error)
+
+    # Once connected it reconnects for ever, but at the start a person is waiting for an answer.
+    dialling = asyncio.create_task(
+        client.connect(
+            url.split(","),
+            error_cb=on_error,
+            connect_timeout=CONNECT_SECONDS,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=1,
+            ping_interval=10,
+        )
+    )
+    while not dialling.done():
+        await asyncio.wait([dialling, refusal], return_when=asyncio.FIRST_COMPLETED)
+        if refusal.done():
+            # Another server of a cluster may still answer.
+            await asyncio.wait([dialling], timeout=CONNECT_SECONDS * url.count(","))
+            break
+    if not dialling.done() or dialling.exception():
+        error = refusal.result() if refusal.done() else dialling.exception()
+        dialling.cancel()
+        raise Problem(f"cannot connect to NATS at {_address(url)}: {describe(error or TimeoutError())}")
+    refusal.cancel()
+
+    version = client.connected_server_version
+    if (version.major, version.minor) < OLDEST_SERVER:
+        await client.close()
+        raise Problem(
+            f"NATS at {_address(url)} is version {version.major}.{version.minor}.{version.patch}; "
+            f"cimend needs {OLDEST_SERVER[0]}.{OLDEST_SERVER[1]} or newer"
+        )
+    return client
+
+
+def _address(url: str) -> str:
+    """Without the credentials."""
+    return ",".join((urlsplit(one).netloc or one).rpartition("@")[2] for one in url.split(","))

@@ -1,0 +1,47 @@
+"""What a service hands to a runner. Nothing here does I/O, so decisions may import it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from cimend.events.catalogue import AnyEvent
+from cimend.events.entry import Cause, Entry
+
+S = TypeVar("S")
+W = TypeVar("W")
+
+
+@dataclass(frozen=True)
+class Fold(Generic[S]):
+    """How a service sees a repository. States are immutable, so a lost race leaves nothing to undo."""
+
+    service: str
+    family: str  # the first word of the types that this service, and no other, publishes
+    reads: tuple[type[AnyEvent], ...]  # of other services' events
+    initial: S
+    evolve: Callable[[S, Entry], S]
+
+
+@dataclass(frozen=True)
+class Task(Generic[W]):
+    """Slow work that is due. It must end in an event that makes it due no longer."""
+
+    cause: Cause
+    lease: str  # within a repository, tasks that name the same lease never run at once
+    work: W
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An event that is due and takes no work, so it needs no lease."""
+
+    cause: Cause
+    event: AnyEvent
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Something will fall due then, with no further event."""
+
+    until: datetime

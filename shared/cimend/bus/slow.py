@@ -1,0 +1,254 @@
+"""The runner for slow work: `due(state, now) -> tasks`, each performed under a lease."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Generic, NoReturn
+
+import structlog
+from nats.aio.msg import Msg
+
+from cimend import telemetry
+from cimend.bus.connection import Bus
+from cimend.bus.contracts import Fold, S, Task, Verdict, W, Wait
+from cimend.bus.leases import Lease, LeaseLost
+from cimend.bus.log import Conflict, new_entry
+from cimend.bus.quick import EVENTS_A_TURN, log_decision
+from cimend.bus.streams import OUTAGES
+from cimend.bus.views import View, Views
+from cimend.bus.wakes import Wakes, cancel
+from cimend.errors import PassingFault, Unavailable, describe
+from cimend.events.catalogue import AnyEvent
+from cimend.events.entry import Cause, Entry, UnknownVersion
+from cimend.logs.redact import redact_text
+from cimend.values import derive_id
+
+TRIES = 5
+POLL_SECONDS = 1.0
+
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Shift(Generic[S]):
+    """What a task gets while it holds its lease. Both calls raise LeaseLost if it no longer does."""
+
+    record: Callable[[AnyEvent], Awaitable[None]]
+    # The state as the stream's leader has it. Call it just before an effect on the outside world.
+    confirm: Callable[[], Awaitable[S]]
+
+
+def _no_tasks(*_: object) -> NoReturn:
+    raise TypeError("a worker whose `due` gives tasks needs `perform` and `give_up`")
+
+
+@dataclass(frozen=True)
+class Worker(Generic[S, W]):
+    fold: Fold[S]
+    due: Callable[[S, datetime], Iterable[Task[W] | Verdict | Wait]]  # most urgent first
+    perform: Callable[[W, Shift[S]], Awaitable[AnyEvent]] = _no_tasks  # returns the event that ends the task
+    give_up: Callable[[W, str], AnyEvent] = _no_tasks  # ends a task that went to the dead letters
+    slots: int = 1
+    backoff_seconds: float = 1.0
+    grace_seconds: float = 10.0
+
+
+@dataclass
+class _Setback:
+    faults: int = 0
+    until: float = field(default_factory=time.monotonic)
+
+
+class SlowRunner(Generic[S, W]):
+    def __init__(self, bus: Bus, worker: Worker[S, W]) -> None:
+        self._bus, self._worker, self._service = bus, worker, worker.fold.service
+        self.views = Views(bus, worker.fold, in_causal_order=False)
+        self._wakes = Wakes(bus, worker.fold, self._turn, self.views.tidy)
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._setbacks: dict[str, dict[str, _Setback]] = {}  # by repository, then by lease and cause
+        self._called_for_help: dict[str, float] = {}
+        self._stopping = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async def help_out(message: Msg) -> None:
+            if len(self._running) < self._worker.slots:
+                self._wakes.wake(message.data.decode())
+
+        async with self._wakes.running():
+            calls = await self._bus.client.subscribe(f"help.{self._service}", cb=help_out)
+            try:
+                yield
+            finally:
+                self._stopping = True
+                if self._running:
+                    await asyncio.wait(self._running.values(), timeout=self._worker.grace_seconds)
+                await cancel(*self._running.values())
+                with suppress(*OUTAGES):
+                    await calls.unsubscribe()
+
+    async def _turn(self, repository: str, through: int) -> float | None:
+        view = self.views[repository]
+        async with view.lock:
+            await self.views.catch_up(view, through)
+            now = datetime.now(UTC)
+            verdicts: list[Verdict] = []
+            tasks: list[Task[W]] = []
+            waits: list[float] = []
+            for item in self._worker.due(view.state, now):
+                if isinstance(item, Wait):
+                    waits.append(max((item.until - now).total_seconds(), 0.01))
+                elif isinstance(item, Task):
+                    tasks.append(item)
+                elif len(verdicts) < EVENTS_A_TURN:
+                    verdicts.append(item)
+                else:
+                    break
+            if verdicts:
+                with suppress(Conflict):
+                    await self._append(view, self._stamp_verdicts(view, verdicts))
+                return 0
+        await self._start(repository, tasks)
+        return min([*waits, POLL_SECONDS] if tasks else waits, default=None)
+
+    def _stamp_verdicts(self, view: View[S], verdicts: Sequence[Verdict]) -> list[Entry]:
+        entries = []
+        for position, verdict in enumerate(verdicts):
+            with telemetry.span(f"{self._service} decide", verdict.cause.traceparent):
+                entries.append(self._stamp(view, verdict.cause, verdict.event, position))
+        return entries
+
+    def _stamp(self, view: View[S], cause: Cause, event: AnyEvent, position: int = 0) -> Entry:
+        id = derive_id(cause.id, self._service, event.type_name(), view.own, position)
+        return new_entry(view.repository, event, id, cause.id)
+
+    async def _append(self, view: View[S], entries: Sequence[Entry]) -> None:
+        sequence = await self._bus.log.append(entries, self._worker.fold.family, view.own)
+        for entry in entries:
+            log_decision(entry)
+        await self.views.catch_up(view, sequence)
+
+    async def _start(self, repository: str, tasks: Sequence[Task[W]]) -> None:
+        known = self._setbacks.pop(repository, {})
+        setbacks = {name: known.get(name) or _Setback() for name in map(_name, tasks)}
+        if setbacks:
+            self._setbacks[repository] = setbacks
+        else:
+            self._called_for_help.pop(repository, None)
+        tried = set(self._running)
+        for task in tasks:
+            key = f"{self._service}.{repository}.{derive_id(task.lease)}"
+            setback = setbacks[_name(task)]
+            if key in tried or setback.until > time.monotonic():
+                continue
+            tried.add(key)
+            if self._stopping or len(self._running) >= self._worker.slots:
+                await self._call_for_help(repository)
+                return
+            # The slot is taken before the lease is asked for, since other turns run meanwhile.
+            leased: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+            self._running[key] = asyncio.create_task(self._hold(repository, key, task, setback, leased))
+            await asyncio.shield(leased)
+
+    async def _call_for_help(self, repository: str) -> None:
+        """Only one replica got the message that woke this repository, but any may have a free slot."""
+        if time.monotonic() - self._called_for_help.get(repository, 0) > POLL_SECONDS / 4:
+            self._called_for_help[repository] = time.monotonic()
+            await self._bus.client.publish(f"help.{self._service}", repository.encode())
+
+    async def _hold(
+        self, repository: str, key: str, task: Task[W], setback: _Setback, leased: asyncio.Future[bool]
+    ) -> None:
+        lease = None
+        try:
+            with suppress(*OUTAGES):
+                lease = await self._bus.leases.take(key)
+            if lease:
+                leased.set_result(True)
+                work = asyncio.create_task(self._work(repository, task, lease, setback))
+                keeping = asyncio.create_task(lease.keep())
+                try:
+                    await asyncio.wait([work, keeping], return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    await cancel(work, keeping)
+                    await lease.release()
+        finally:
+            del self._running[key]
+            if lease:
+                self._wakes.wake_all()
+            else:
+                leased.set_result(False)
+
+    async def _work(self, repository: str, task: Task[W], lease: Lease, setback: _Setback) -> None:
+        async def confirm() -> S:
+            view = self.views[repository]
+            async with view.lock:
+                await self.views.catch_up_with_leader(view)
+                await lease.renew()
+                return view.state
+
+        async def record(event: AnyEvent) -> None:
+            await self._record(repository, task.cause, event, lease)
+
+        try:
+            with telemetry.span(f"{self._service} work", task.cause.traceparent):
+                # Another replica may have finished or changed it while this one waited for the lease.
+                due = self._worker.due(await confirm(), datetime.now(UTC))
+                current = next((t for t in due if isinstance(t, Task) and _name(t) == _name(task)), None)
+                if current:
+                    await self._perform(repository, current, Shift(record, confirm), setback)
+        except LeaseLost:
+            logger.warning("lease lost; leaving the work to its new holder", lease=task.lease)
+        except Exception as error:
+            wait = error.retry_after if isinstance(error, Unavailable) else self._backoff(setback.faults)
+            setback.until = time.monotonic() + wait
+            logger.warning("work put off", seconds=round(wait, 1), error=redact_text(describe(error)))
+
+    async def _perform(self, repository: str, task: Task[W], shift: Shift[S], setback: _Setback) -> None:
+        try:
+            await shift.record(await self._worker.perform(task.work, shift))
+        except (LeaseLost, Unavailable, UnknownVersion, *OUTAGES):
+            raise
+        except Exception as error:
+            setback.faults += 1
+            if isinstance(error, PassingFault) and setback.faults < TRIES:
+                raise
+            await self._bus.dead_letters.add(self._service, repository, task.cause.id, error)
+            await shift.record(self._worker.give_up(task.work, redact_text(describe(error))[:1000]))
+        setback.faults = 0
+
+    def _backoff(self, faults: int) -> float:
+        return float(self._worker.backoff_seconds * 2 ** min(max(faults - 1, 0), 6) * random.uniform(1, 1.5))
+
+    async def _record(self, repository: str, cause: Cause, event: AnyEvent, lease: Lease) -> None:
+        """Append until it is stored. The work is done, so neither a conflict nor an outage may repeat it."""
+        sent: tuple[Entry, int] | None = None
+        while True:
+            view = self.views[repository]
+            try:
+                async with view.lock:
+                    await self.views.catch_up_with_leader(view)
+                    if sent and await self._landed(*sent):
+                        return
+                    # After the read: whoever takes the lease from here on and writes makes this append fail.
+                    await lease.renew()
+                    sent = self._stamp(view, cause, event), view.own
+                    await self._append(view, [sent[0]])
+                    return
+            except Conflict:
+                continue
+            except OUTAGES:
+                await asyncio.sleep(0.5)
+
+    async def _landed(self, entry: Entry, after: int) -> bool:
+        """Whether an append that gave no answer was stored after all."""
+        pages = [page async for page in self._bus.log.read(entry.subject, after)]
+        return any((found := stored.entry()) and found.id == entry.id for page in pages for stored in page)
+
+
+def _name(task: Task[W]) -> str:
+    return f"{task.lease} {task.cause.id}"

@@ -1,0 +1,149 @@
+"""Each repository's state in one service: loaded from a snapshot, kept current, dropped when idle."""
+
+import asyncio
+import inspect
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, get_args
+
+import msgspec
+import structlog
+from immutables import Map
+from nats.js.errors import DigestMismatchError
+
+from cimend.bus.connection import Bus
+from cimend.bus.contracts import Fold, S
+from cimend.bus.log import Stored, of_repository
+from cimend.events import catalogue
+from cimend.events.entry import Entry
+from cimend.values import Value, derive_id
+
+IDLE_SECONDS = 600
+SNAPSHOT_EVERY = 1000  # events, or one for each kB of the last snapshot, so that the cost per event is flat
+
+logger = structlog.get_logger()
+
+
+@dataclass
+class View(Generic[S]):
+    repository: str
+    state: S
+    cursor: int = 0  # the last sequence read
+    own: int = 0  # the last sequence of the service's own events, which its next append expects
+    # Inputs that no stored decision has passed yet, by id. They are not in `state`.
+    undecided: dict[str, Entry] = field(default_factory=dict)
+    unsaved: int = 0
+    saved_bytes: int = 0
+    used: float = field(default_factory=time.monotonic)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class _Snapshot(Value):
+    version: str
+    cursor: int
+    own: int
+    state: msgspec.Raw
+
+
+class Views(Generic[S]):
+    def __init__(self, bus: Bus, fold: Fold[S], *, in_causal_order: bool) -> None:
+        """In causal order, each input is folded just before the events that it caused, as when it was
+        decided, however many other inputs reached the log in between."""
+        self._bus, self._fold, self._in_causal_order = bus, fold, in_causal_order
+        self._views: dict[str, View[S]] = {}
+        # Any change to the fold's code or to the events outdates its snapshots.
+        modules = (sys.modules[fold.evolve.__module__], catalogue)
+        self._version = derive_id(*map(inspect.getsource, modules))
+
+    def __getitem__(self, repository: str) -> View[S]:
+        view = self._views.get(repository) or self._views.setdefault(
+            repository, View(repository, self._fold.initial)
+        )
+        view.used = time.monotonic()
+        return view
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._views)
+
+    async def catch_up(self, view: View[S], through: int = 0) -> None:
+        """The caller holds the view's lock."""
+        if not view.cursor:
+            await self._restore(view)
+        async for page in self._bus.log.read(of_repository(view.repository), view.cursor, through):
+            for stored in page:
+                await self._absorb(view, stored)
+                view.cursor = stored.sequence
+            view.unsaved += len(page)
+
+    async def catch_up_with_leader(self, view: View[S]) -> None:
+        last = await self._bus.log.last(of_repository(view.repository))
+        await self.catch_up(view, last.sequence if last else 0)
+
+    async def _absorb(self, view: View[S], stored: Stored) -> None:
+        own = stored.family == self._fold.family
+        if own and stored.sequence <= view.own:
+            return  # folded when it was appended
+        try:
+            entry = stored.entry()
+        except msgspec.DecodeError as error:
+            await self._bus.dead_letters.add(self._fold.service, view.repository, str(stored.sequence), error)
+            entry = None
+        if entry and own:
+            while entry.cause in view.undecided:
+                await self._evolve(view, view.undecided.pop(next(iter(view.undecided))))
+            await self._evolve(view, entry)
+        elif entry and isinstance(entry.event, self._fold.reads):
+            if self._in_causal_order:
+                view.undecided[entry.id] = entry
+            else:
+                await self._evolve(view, entry)
+        if own:
+            view.own = stored.sequence
+
+    async def _evolve(self, view: View[S], entry: Entry) -> None:
+        try:
+            view.state = self._fold.evolve(view.state, entry)
+        except Exception as error:
+            await self._bus.dead_letters.add(self._fold.service, view.repository, entry.id, error)
+
+    async def tidy(self, idle_seconds: float = IDLE_SECONDS) -> None:
+        """Snapshot the views that have moved far, and drop the idle ones."""
+        for view in list(self._views.values()):
+            idle = time.monotonic() - view.used >= idle_seconds
+            far = view.unsaved >= max(SNAPSHOT_EVERY, view.saved_bytes // 1000)
+            if (far or (idle and view.unsaved)) and not view.undecided and not view.lock.locked():
+                await self._save(view)
+            if time.monotonic() - view.used >= idle_seconds and not view.lock.locked():
+                del self._views[view.repository]
+
+    def _name(self, view: View[S]) -> str:
+        return f"{self._fold.service}.{view.repository}"
+
+    async def _save(self, view: View[S]) -> None:
+        state = msgspec.Raw(msgspec.msgpack.encode(view.state, enc_hook=_pairs))
+        data = msgspec.msgpack.encode(_Snapshot(self._version, view.cursor, view.own, state))
+        view.unsaved, view.saved_bytes = 0, len(data)
+        await self._bus.snapshots.put(self._name(view), data)
+
+    async def _restore(self, view: View[S]) -> None:
+        # A snapshot is only a short cut: if it is unusable, the log still has everything.
+        with suppress(msgspec.DecodeError, zlib.error, DigestMismatchError):
+            data = await self._bus.snapshots.get(self._name(view)) or b""
+            snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
+            if snapshot.version == self._version:
+                view.state = msgspec.msgpack.decode(snapshot.state, type=type(view.state), dec_hook=_map)
+                view.cursor, view.own, view.saved_bytes = snapshot.cursor, snapshot.own, len(data)
+
+
+def _pairs(value: Map[Any, Any]) -> bytes:
+    # Nested as bytes, so that reading it back builds typed values at once rather than dicts first.
+    return msgspec.msgpack.encode(list(value.items()), enc_hook=_pairs)
+
+
+def _map(kind: Any, data: bytes) -> Map[Any, Any]:
+    pair: Any = tuple.__class_getitem__(get_args(kind))
+    return Map(msgspec.msgpack.decode(data, type=list[pair], dec_hook=_map))

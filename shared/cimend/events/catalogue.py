@@ -1,0 +1,175 @@
+"""Every event. The first word of a type says which service publishes it."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from cimend.events.ci import Check, Job, Repository, Run
+from cimend.events.findings import CheckResult, Diagnosis, Reading, Route
+from cimend.events.vocabulary import Closure, Label, Outcome, Reason, Standing
+from cimend.policy import RepositorySettings
+from cimend.values import Value
+
+
+class Event(Value, tag_field="type"):
+    # Additions keep the version. A change that an older reader would misread raises it.
+    VERSION: ClassVar[int] = 1
+
+    @classmethod
+    def type_name(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+
+# ingest
+
+
+class FailureDetected(Event, tag="failure.detected"):
+    """A job failed."""
+
+    failure_id: str
+    repository: Repository
+    run: Run
+    job: Job
+    reading: Reading
+    log: str  # digest
+    check: Check | None = None
+    jobs: tuple[Job, ...] = ()  # the rest of the run, as far as it is known
+
+
+class JobsPassed(Event, tag="jobs.passed"):
+    """Jobs of a run passed."""
+
+    repository: Repository
+    run: Run
+    jobs: tuple[Job, ...]
+    whole: tuple[str, ...] = ()  # the jobs of which every leg passed
+
+
+class SettingsRead(Event, tag="forge.settings_read"):
+    """The repository's .cimend.toml changed. With a problem, nothing is fixed until it is mended."""
+
+    settings: RepositorySettings
+    problem: str | None = None
+
+
+class PullClosed(Event, tag="forge.pull_closed"):
+    """A pull request was merged, or closed without a merge."""
+
+    repository: Repository
+    number: int
+    branch: str
+    merged: bool
+    at: datetime
+    fork: str | None = None
+
+
+# detector
+
+
+class RetryEvaluated(Event, tag="issue.retry_evaluated"):
+    """A failure was filed: under an issue that exists, or under one that this event opens."""
+
+    failure_id: str
+    issue: int
+    first_failure_id: str  # the failure that opened the issue
+    standing: Standing
+    scope: str
+    why: str
+    feature_id: str | None = None
+    retry_of_issue: int | None = None
+    attempt_count: int = 1
+    outdated: bool = False  # a newer run, or the end of the pull request, has overtaken it
+
+    @property
+    def opens_issue(self) -> bool:
+        return self.failure_id == self.first_failure_id
+
+
+class IssueLabelled(Event, tag="issue.labelled"):
+    """An issue got its one lifecycle label, or lost it."""
+
+    issue: int
+    label: Label | None
+    why: str
+
+
+class IssueClosed(Event, tag="issue.closed"):
+    """An issue ended."""
+
+    issue: int
+    closure: Closure
+    at: datetime
+    why: str
+
+
+# analyzer
+
+
+class AnalysisCompleted(Event, tag="analysis.completed"):
+    """A failure was diagnosed and routed."""
+
+    failure_id: str
+    issue: int
+    diagnosis: Diagnosis
+    route: Route
+
+
+class AnalysisSkipped(Event, tag="analysis.skipped"):
+    """A failure needs no diagnosis."""
+
+    failure_id: str
+    issue: int
+    reason: Reason
+
+
+# fixer
+
+
+class FixReproduced(Event, tag="fix.reproduced"):
+    """The check failed in a scratch clone as it did in the report."""
+
+    failure_id: str
+    sandboxed: bool
+    seconds: float
+
+
+class FixAttempted(Event, tag="fix.attempted"):
+    """One try: a change, the guard's verdict and the checks that cimend ran on it."""
+
+    failure_id: str
+    number: int
+    strategy: str
+    summary: str
+    validated: bool
+    seconds: float
+    patch: str | None = None  # digest
+    files: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+
+
+class FixFinished(Event, tag="fix.finished"):
+    """The end of a route to fix."""
+
+    failure_id: str
+    issue: int
+    outcome: Outcome
+    reason: Reason | None = None
+    detail: str = ""
+    branch: str | None = None
+    commit: str | None = None
+
+
+AnyEvent = (
+    FailureDetected
+    | JobsPassed
+    | SettingsRead
+    | PullClosed
+    | RetryEvaluated
+    | IssueLabelled
+    | IssueClosed
+    | AnalysisCompleted
+    | AnalysisSkipped
+    | FixReproduced
+    | FixAttempted
+    | FixFinished
+)

@@ -1,0 +1,73 @@
+"""What happened in CI: repositories, runs, jobs and the commands that they ran."""
+
+from datetime import datetime
+from enum import auto
+
+from msgspec import field
+
+from cimend.values import Value, Word
+
+
+class Repository(Value):
+    name: str
+    default_branch: str | None = None
+    path: str | None = None  # set for a checkout on the machine that cimend runs on
+
+
+class Pull(Value):
+    number: int
+
+
+class Run(Value):
+    provider: str
+    id: str
+    workflow: str
+    branch: str
+    commit: str  # an uncommitted tree gets a commit of its own, which no branch holds
+    created: datetime  # of the first attempt
+    attempt: int = 1
+    uncommitted: bool = False
+    pull: Pull | None = None
+    fork: str | None = None  # the fork's name, when the branch is not this repository's
+    url: str | None = None
+
+    @property
+    def order(self) -> tuple[datetime, int]:
+        return self.created, self.attempt
+
+    @property
+    def head(self) -> str:
+        return head_of(self.branch, self.fork)
+
+
+def head_of(branch: str, fork: str | None) -> str:
+    """A name that a fork's branch cannot share with one of ours: git forbids ':' in branch names."""
+    return f"{fork}:{branch}" if fork else branch
+
+
+class Result(Word):
+    PASSED = auto()
+    FAILED = auto()
+    NOT_RUN = auto()
+
+
+class Job(Value):
+    name: str  # without the matrix leg
+    result: Result
+    leg: str = ""
+    passed_steps: tuple[str, ...] = ()
+    failed_step: str = ""
+    fingerprint: str = ""
+    log_lines: str = ""  # as L12-L34
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.leg})" if self.leg else self.name
+
+
+class Check(Value):
+    """A shell command, and how to run it again."""
+
+    command: str
+    directory: str = "."
+    environment: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,71 @@
+"""What cimend concluded: the reading of a log, the diagnosis and the route."""
+
+from cimend.events.vocabulary import Action, Category, Complexity, Reason
+from cimend.values import Value
+
+LineRange = tuple[int, int]
+
+
+class Line(Value):
+    number: int
+    text: str
+
+
+class Location(Value):
+    path: str
+    line: int | None = None
+
+
+class Reading(Value):
+    """What the rules make of a log. Lines count from 1."""
+
+    fingerprint: str
+    headline: Line | None = None
+    excerpt: tuple[LineRange, ...] = ()  # most telling first
+    evidence: tuple[Line, ...] = ()
+    category: Category = Category.UNKNOWN
+    confidence: int = 0
+    tools: tuple[str, ...] = ()
+    summary: str = ""
+    errors: int = 0
+    failed_tests: tuple[str, ...] = ()
+    locations: tuple[Location, ...] = ()
+
+    @property
+    def log_lines(self) -> str:
+        numbers = [line.number for line in self.evidence]
+        return f"L{min(numbers)}-L{max(numbers)}" if numbers else ""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(location.path for location in self.locations))
+
+
+class FixStrategy(Value):
+    approach: str
+    complexity: Complexity
+    files_affected: tuple[str, ...] = ()
+
+
+class Diagnosis(Value):
+    category: Category
+    root_cause: str
+    confidence: int
+    evidence: tuple[str, ...]
+    fix_strategy: FixStrategy
+    source: str = "rules"  # or the name of the model that answered
+
+
+class Route(Value):
+    action: Action
+    reason: Reason | None = None
+    detail: str = ""
+
+
+class CheckResult(Value):
+    name: str
+    command: str
+    passed: bool
+    seconds: float
+    log: str  # digest
+    failed_before: bool = False  # it fails as it did without the change, so it blocks nothing

@@ -1,0 +1,96 @@
+"""The closed sets of words that events use."""
+
+from enum import auto
+
+from cimend.values import Word
+
+
+class Category(Word):
+    LINT = auto()
+    TEST = auto()
+    COMPILE = auto()
+    TYPE = auto()
+    DEPENDENCY = auto()
+    CONFIG = auto()
+    DEPLOY = auto()
+    INFRA = auto()
+    SECURITY = auto()
+    UNKNOWN = auto()
+
+
+FIXABLE = (
+    Category.LINT,
+    Category.TEST,
+    Category.COMPILE,
+    Category.TYPE,
+    Category.DEPENDENCY,
+    Category.CONFIG,
+)
+
+
+class Complexity(Word):
+    LOW = auto()
+    MEDIUM = auto()
+    HIGH = auto()
+
+
+class Standing(Word):
+    """How a failure relates to what the repository has seen before."""
+
+    NEW = auto()
+    DUPLICATE = auto()
+    RETRY = auto()
+    FIX_FAILED = auto()
+
+
+class Label(Word):
+    """How far an issue is from being resolved."""
+
+    FIX_PENDING = "fix-pending"
+    PENDING_MERGE = "pending-merge"
+
+
+class Closure(Word):
+    """Why an issue was closed."""
+
+    PASSED = auto()
+    MERGED = auto()
+    ABANDONED = auto()
+
+
+class Action(Word):
+    FIX = auto()
+    RERUN = auto()
+    ESCALATE = auto()
+
+
+class Outcome(Word):
+    PUSHED = auto()
+    PROPOSED = auto()
+    ESCALATED = auto()
+    SUPERSEDED = auto()
+
+
+class Mode(Word):
+    PUSH = auto()
+    PROPOSE = auto()
+
+
+class Reason(Word):
+    """Why cimend did not fix a failure."""
+
+    DUPLICATE = auto()
+    SUPERSEDED = auto()
+    SECURITY = auto()
+    FIX_FAILED = auto()
+    BAD_SETTINGS = auto()
+    NOT_FIXABLE = auto()
+    LOW_CONFIDENCE = auto()
+    TOO_COMPLEX = auto()
+    POLICY = auto()
+    NO_STRATEGY = auto()
+    NO_SANDBOX = auto()
+    NOT_REPRODUCED = auto()
+    GUARD_REFUSED = auto()
+    VALIDATION_FAILED = auto()
+    INTERNAL_ERROR = auto()

@@ -1,0 +1,90 @@
+"""What cimend may do in a repository: the operator's policy, and the repository's own .cimend.toml."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from cimend import tomlfile
+from cimend.events.vocabulary import FIXABLE, Category, Mode
+from cimend.values import Value
+
+FILE = ".cimend.toml"
+
+Percent = Annotated[int, Meta(ge=0, le=100)]
+Positive = Annotated[int, Meta(ge=1)]
+Tries = Annotated[int, Meta(ge=1, le=3)]
+
+
+class Policy(Value):
+    mode: Mode = Mode.PUSH
+    confidence_threshold: Percent = 80  # a fix needs more than this
+    categories: tuple[Category, ...] = FIXABLE
+    max_tries: Tries = 3
+    max_changed_files: Positive = 50
+    max_changed_lines: Positive = 2000
+    protected_paths: tuple[str, ...] = ()
+
+
+class Commands(Value):
+    setup: str | None = None
+    test: str | None = None
+    lint: str | None = None
+    typecheck: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+class Part(Commands):
+    """One `[[checks]]` entry: a part of a monorepo."""
+
+    job: str | None = None  # a glob on the job's name
+    paths: tuple[str, ...] = ()  # everything under `directory`, if empty
+    directory: str = "."
+
+
+class Tool(Value):
+    """A tool's own fix mode."""
+
+    name: str
+    fix: str  # a shell command; {files} stands for the files that the failure names
+    when: str | None = None  # words of the failing command; by default, the name
+
+    def __post_init__(self) -> None:
+        if not self.fix.strip():
+            raise ValueError("fix is empty")
+
+
+class RepositorySettings(Commands):
+    checks: tuple[Part, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    borrow: tuple[str, ...] = ()  # more ignored paths that a local check needs
+
+    mode: Mode | None = None
+    confidence_threshold: Percent | None = None
+    categories: tuple[Category, ...] | None = None
+    max_tries: Tries | None = None
+    max_changed_files: Positive | None = None
+    max_changed_lines: Positive | None = None
+    protected_paths: tuple[str, ...] = ()
+
+
+def parse(data: bytes) -> RepositorySettings:
+    return tomlfile.convert(tomlfile.parse(data, FILE), RepositorySettings, FILE)
+
+
+def tighten(operator: Policy, wishes: RepositorySettings) -> Policy:
+    """The stricter of the two, setting by setting: a repository can never loosen the operator's policy."""
+
+    def at_most(limit: int, wish: int | None) -> int:
+        return min(limit, wish or limit)
+
+    wanted = operator.categories if wishes.categories is None else wishes.categories
+    return Policy(
+        mode=Mode.PROPOSE if wishes.mode is Mode.PROPOSE else operator.mode,
+        confidence_threshold=max(operator.confidence_threshold, wishes.confidence_threshold or 0),
+        categories=tuple(category for category in operator.categories if category in wanted),
+        max_tries=at_most(operator.max_tries, wishes.max_tries),
+        max_changed_files=at_most(operator.max_changed_files, wishes.max_changed_files),
+        max_changed_lines=at_most(operator.max_changed_lines, wishes.max_changed_lines),
+        # The operator's come last, so that a repository's "!pattern" cannot undo one.
+        protected_paths=wishes.protected_paths + operator.protected_paths,
+    )

@@ -1,0 +1,33 @@
+"""The shape that every service has: `start(context)` runs it until the block ends."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from litestar.types import ControllerRouterHandler
+
+from cimend.bus.connection import Bus
+from cimend.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    bus: Bus
+    local: bool = False  # all services run here for one person, so a path on this disk may be a repository
+    bubblewrap: Path | None = None
+    grace_seconds: float = 10  # for work under way to finish when the service is stopped
+
+
+async def _always() -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Service:
+    routes: Sequence[ControllerRouterHandler] = ()
+    ready: Callable[[], Awaitable[bool]] = _always
+
+
+Start = Callable[[Context], AbstractAsyncContextManager[Service]]
