@@ -1,0 +1,83 @@
+"""The routes that `cimend run` uses."""
+
+import asyncio
+import ipaddress
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from litestar import Request, Router, get, post
+from litestar.exceptions import NotFoundException, PermissionDeniedException, ValidationException
+from litestar.params import FromPath
+from litestar.response import Stream
+
+from cimend import reports, story, telemetry
+from cimend.bus.log import EventLog, of_repository
+from cimend.reports import Receipt, Report
+from cimend.service import Context
+from cimend.web import token_guard
+from cimend_ingest.intake import accept
+
+HEARTBEAT_SECONDS = 0.25
+MAX_FOLLOW_SECONDS = 60  # then the client asks again, so that no stream outlives its reader for long
+
+
+def router(context: Context) -> Router:
+    @post("/", status_code=202, request_max_body_size=reports.MAX_BYTES)
+    async def report(request: Request[Any, Any, Any]) -> Receipt:
+        try:
+            sent = msgspec.json.decode(await request.body(), type=Report)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise ValidationException(f"the report is malformed: {error}") from None
+        if not (context.local and _is_from_this_machine(request)):
+            raise PermissionDeniedException(
+                "a path is accepted as a repository only by `cimend up`, and only from its own machine"
+            )
+        with telemetry.span("ingest report", request.headers.get("traceparent")):
+            return await accept(context.bus, sent)
+
+    @get("/{id:str}/events")
+    async def events(id: FromPath[str]) -> Stream:
+        parts = re.fullmatch(r"(\w{1,64})-([1-9]\d{0,17})", id, re.ASCII)
+        last = parts and await context.bus.log.last(of_repository(parts[1]))
+        if not parts or not last or last.sequence < int(parts[2]):
+            raise NotFoundException("no such report")
+        return Stream(_follow(context.bus.log, parts[1], int(parts[2])), media_type="application/x-ndjson")
+
+    return Router("/api/reports", route_handlers=[report, events], guards=[token_guard(context.settings)])
+
+
+def _is_from_this_machine(request: Request[Any, Any, Any]) -> bool:
+    # A proxy or a tunnel connects from loopback too, but says whom it speaks for.
+    proxied = "x-forwarded-for" in request.headers or "forwarded" in request.headers
+    return (
+        not proxied and request.client is not None and ipaddress.ip_address(request.client.host).is_loopback
+    )
+
+
+async def _follow(log: EventLog, repository: str, first: int) -> AsyncIterator[bytes]:
+    """The entries of one report's story, a line each, until it ends. An empty line is a heartbeat."""
+    told: story.Story | None = None
+    after = first - 1
+    deadline = asyncio.get_running_loop().time() + MAX_FOLLOW_SECONDS
+    async with log.watch(repository) as news:
+        while asyncio.get_running_loop().time() < deadline:
+            hinted = news.is_set()
+            news.clear()
+            async for page in log.read(of_repository(repository), after, first):
+                for stored in page:
+                    after, entry = stored.sequence, None
+                    with suppress(msgspec.DecodeError):
+                        entry = stored.entry()
+                    if entry and (told is None or story.failure_id_of(entry) == told.failure.failure_id):
+                        yield stored.data + b"\n"
+                        told = story.tell(told, entry)
+                    if told is None or told.ended:
+                        return
+            try:
+                # A hint can run ahead of the write that it announces, so look once more soon after one.
+                await asyncio.wait_for(news.wait(), 0.02 if hinted else HEARTBEAT_SECONDS)
+            except TimeoutError:
+                yield b"\n"

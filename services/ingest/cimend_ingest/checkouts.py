@@ -1,0 +1,63 @@
+"""Repositories that are checkouts on this machine."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from cimend import policy, tomlfile
+from cimend.errors import Problem
+from cimend.events.catalogue import SettingsRead
+from cimend.events.ci import Repository
+from cimend.git import Git
+from cimend.values import derive_id
+from cimend_ingest import facts
+
+DEFAULT_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    key: str
+    repository: Repository
+    settings: SettingsRead
+
+
+async def inspect(path: str) -> Checkout:
+    root = Path(path)
+    if "\0" in path or not root.is_absolute() or not (root / ".git").exists():
+        raise Problem(f"{path!r} is not the top of a git checkout on the server's machine")
+    git = Git(root)
+    common = await git("rev-parse", "--path-format=absolute", "--git-common-dir")
+    return Checkout(
+        _key(Path(common)), Repository(root.name, await _default_branch(git), path), _settings(root)
+    )
+
+
+def _key(git_directory: Path) -> str:
+    """The identity of an empty file: moving the checkout keeps it, and a copy or a new clone has another."""
+    marker = git_directory / "cimend-id"
+    try:
+        os.close(os.open(marker, os.O_CREAT | os.O_RDONLY, 0o444))
+    except OSError as error:
+        raise Problem(f"cannot create {marker}: {error.strerror}") from None
+    status = marker.stat()
+    return f"local_{derive_id(status.st_ino, status.st_mtime_ns)}"
+
+
+async def _default_branch(git: Git) -> str | None:
+    listing = await git("for-each-ref", "--format=%(refname) %(symref)", *DEFAULT_BRANCHES)
+    targets = dict(line.split(" ", 1) for line in listing.splitlines())
+    for ref in DEFAULT_BRANCHES:
+        if ref in targets:
+            return (targets[ref] or ref).removeprefix("refs/remotes/origin/").removeprefix("refs/heads/")
+    return None
+
+
+def _settings(root: Path) -> SettingsRead:
+    try:
+        with (root / policy.FILE).open("rb") as file:
+            return facts.settings_read(file.read(tomlfile.MAX_BYTES + 1))
+    except FileNotFoundError:
+        return facts.settings_read(None)
+    except OSError as error:
+        return SettingsRead(policy.RepositorySettings(), f"{policy.FILE}: {error.strerror}")

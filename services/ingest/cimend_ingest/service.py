@@ -1,0 +1,10 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from cimend.service import Context, Service
+from cimend_ingest import api
+
+
+@asynccontextmanager
+async def start(context: Context) -> AsyncIterator[Service]:
+    yield Service(routes=[api.router(context)])
