@@ -1,0 +1,1 @@
+"""Says which issue a failure belongs to, and moves issues through their life."""

@@ -1,0 +1,88 @@
+"""An issue's label and its end, worked out from the newest news of every place where it was seen."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from cimend.events.catalogue import IssueClosed, IssueLabelled
+from cimend.events.ci import Job
+from cimend.events.vocabulary import Closure, Label
+from cimend.settings import Settings
+from cimend_detector.matching import fails_alike
+from cimend_detector.state import EVERY_LEG, Ending, Issue, Moment, Sighting, State, place
+
+_WHY = {
+    Label.PENDING_MERGE: "its job passed on a later commit",
+    Label.FIX_PENDING: "on a later commit its step ran without this failure, in every leg that had it",
+    None: "the failure came back",
+    Closure.PASSED: "its job passed, and there is no pull request to wait for",
+    Closure.MERGED: "its pull request was merged",
+    Closure.ABANDONED: "its pull request was closed without a merge",
+}
+
+
+def later_pass(state: State, job: Job, seen: Sighting) -> Moment | None:
+    # A pass of the whole job also answers for a leg that has left the matrix since.
+    passes = (
+        state.passes.get(place(seen.head, seen.workflow, job.name, leg)) for leg in (seen.leg, EVERY_LEG)
+    )
+    return next((moment for moment in passes if moment and moment.follows(seen.moment)), None)
+
+
+def is_gone(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:
+    """The job still fails on a later commit, but its step ran without this failure."""
+    latest = state.failures.get(place(seen.head, seen.workflow, job.name, seen.leg))
+    if not latest or not latest[0].follows(seen.moment):
+        return False
+    now = latest[1]
+    if now.failed_step == job.failed_step:
+        return not fails_alike(settings, now, job)
+    return job.failed_step in now.passed_steps
+
+
+def ending_of(state: State, seen: Sighting) -> Ending | None:
+    ending = state.endings.get(seen.head)
+    if not ending:
+        return None
+    # A run created after the end belongs to a reopened pull request, or to the branch's next one.
+    is_of_merged_pull = ending.merged and seen.moment.pull == ending.pull
+    return ending if is_of_merged_pull or seen.moment.order[0] <= ending.at else None
+
+
+def is_over(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:
+    return bool(later_pass(state, job, seen) or ending_of(state, seen) or is_gone(settings, state, job, seen))
+
+
+def label_for(settings: Settings, state: State, issue: Issue) -> Label | None:
+    # A branch that has ended has no say while the failure lives on in another.
+    sightings = [seen for seen in issue.sightings if not ending_of(state, seen)] or issue.sightings
+    failing = [seen for seen in sightings if not later_pass(state, issue.job, seen)]
+    if not failing:
+        return Label.PENDING_MERGE
+    if all(is_gone(settings, state, issue.job, seen) for seen in failing):
+        return Label.FIX_PENDING
+    return None
+
+
+def closure_for(state: State, issue: Issue, now: datetime) -> tuple[Closure, datetime] | None:
+    endings = []
+    for seen in issue.sightings:
+        if ending := ending_of(state, seen):
+            endings.append(ending)
+        elif not (passed := later_pass(state, issue.job, seen)) or passed.pull or seen.moment.pull:
+            return None
+    if not endings:
+        return Closure.PASSED, now
+    merged = any(ending.merged for ending in endings)
+    return Closure.MERGED if merged else Closure.ABANDONED, max(ending.at for ending in endings)
+
+
+def advance(
+    settings: Settings, state: State, issue: Issue, now: datetime, *, seen_again: bool
+) -> Iterator[IssueLabelled | IssueClosed]:
+    label = label_for(settings, state, issue)
+    # A run that stops before the step proves nothing, so only the failure's return takes a label away.
+    if label is not issue.label and (label or seen_again):
+        yield IssueLabelled(issue.number, label, _WHY[label])
+    if not issue.closed_at and (closing := closure_for(state, issue, now)):
+        closure, at = closing
+        yield IssueClosed(issue.number, closure, at, _WHY[closure])

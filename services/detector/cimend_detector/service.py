@@ -1,0 +1,14 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from cimend.bus.quick import QuickRunner
+from cimend.service import Context, Service
+from cimend_detector.decide import decide
+from cimend_detector.state import FOLD
+
+
+@asynccontextmanager
+async def start(context: Context) -> AsyncIterator[Service]:
+    async with QuickRunner(context.bus, FOLD, partial(decide, context.settings)).running():
+        yield Service()

@@ -1,0 +1,60 @@
+"""Filing one failure: its issue and its standing."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+
+from cimend.events.catalogue import FailureDetected, RetryEvaluated
+from cimend.events.vocabulary import Standing
+from cimend.settings import Settings
+from cimend_detector import lifecycle, matching
+from cimend_detector.state import Issue, State, sighting_of
+
+
+def evaluate(settings: Settings, state: State, failure: FailureDetected, now: datetime) -> RetryEvaluated:
+    run, job = failure.run, failure.job
+    scope = matching.scope_of(settings, run.branch, run.fork)
+    outdated = lifecycle.is_over(settings, state, job, sighting_of(failure))
+    filing = partial(
+        RetryEvaluated,
+        failure_id=failure.failure_id,
+        scope=scope,
+        feature_id=matching.feature_id(settings, run.branch, run.fork),
+        outdated=outdated,
+    )
+    still_open = matching.open_issues(state, scope)
+    earlier = matching.earlier_attempts(state, scope, failure, now)
+    compared = (
+        f"compared job {job.name!r}, step {job.failed_step!r} and {settings.duplicate_key} "
+        f"{matching.failure_key(settings, job)} with {len(still_open)} open in {scope}"
+    )
+
+    # Late news of a run that is over belongs to the issue that it had then, not to a new attempt.
+    candidates = [*still_open, *reversed(earlier)] if outdated else still_open
+    if twin := next((issue for issue in candidates if matching.fails_alike(settings, issue.job, job)), None):
+        fix_failed = run.commit == twin.fix_commit and not outdated
+        return filing(
+            issue=twin.number,
+            first_failure_id=twin.first_failure_id,
+            standing=Standing.FIX_FAILED if fix_failed else Standing.DUPLICATE,
+            why=f"{compared}: issue {twin.number} is the same"
+            + (", and this is the commit that claimed to fix it" if fix_failed else ""),
+        )
+
+    resolved = [issue for issue in earlier if issue.label]
+    return filing(
+        issue=len(state.issues) + 1,
+        first_failure_id=failure.failure_id,
+        standing=Standing.RETRY if resolved else Standing.NEW,
+        retry_of_issue=resolved[-1].number if resolved else None,
+        attempt_count=1 + len(earlier) if resolved else 1,
+        why=f"{compared}: none is the same; {_history(earlier, resolved)}",
+    )
+
+
+def _history(earlier: Sequence[Issue], resolved: Sequence[Issue]) -> str:
+    if not earlier:
+        return "no closed issue matches"
+    if not resolved:
+        return f"{len(earlier)} closed match, but none was labelled as resolved"
+    return f"{len(earlier)} closed match, and issue {resolved[-1].number} was closed as {resolved[-1].label}"
