@@ -1,0 +1,1 @@
+"""Diagnoses a failure, then routes it: fix, re-run or escalate."""

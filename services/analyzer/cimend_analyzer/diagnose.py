@@ -1,0 +1,48 @@
+"""A diagnosis from the rules' reading of the log."""
+
+from collections.abc import Sequence
+
+from cimend import fix_modes
+from cimend.events.ci import Check
+from cimend.events.findings import Diagnosis, FixStrategy, Reading
+from cimend.events.vocabulary import Category, Complexity
+from cimend.policy import Tool
+
+MANY_FILES = 20
+REPOSITORY_TOOL_CONFIDENCE = 90
+
+_APPROACHES = {
+    Category.LINT: ("Change the code as the linter asks.", Complexity.LOW),
+    Category.TEST: ("Find why the test fails; mend the code, or the test's expectation.", Complexity.MEDIUM),
+    Category.COMPILE: ("Mend the first error; later ones often follow from it.", Complexity.MEDIUM),
+    Category.TYPE: ("Correct the annotation, or the value that breaks it.", Complexity.LOW),
+    Category.DEPENDENCY: ("Correct the version in the manifest and renew the lockfile.", Complexity.MEDIUM),
+    Category.CONFIG: ("Correct the setting that the tool rejects.", Complexity.MEDIUM),
+    Category.DEPLOY: ("Check the target of the deployment and the access to it.", Complexity.HIGH),
+    Category.INFRA: ("Run it again; if it fails again, look at the runner or the service.", Complexity.HIGH),
+    Category.SECURITY: ("Have a person review the finding; rotate anything that leaked.", Complexity.HIGH),
+    Category.UNKNOWN: ("Read the log around the evidence.", Complexity.HIGH),
+}
+
+
+def by_rules(reading: Reading, check: Check | None = None, tools: Sequence[Tool] = ()) -> Diagnosis:
+    category, confidence = reading.category, reading.confidence
+    modes = fix_modes.applicable(reading, check.command if check else "", tools)
+    if category is Category.UNKNOWN and modes:
+        # No rule knows this output, but the repository has said that the command is a tool with a fix mode.
+        category, confidence = Category.LINT, REPOSITORY_TOOL_CONFIDENCE
+
+    approach, complexity = _APPROACHES[category]
+    if category is Category.LINT and modes:
+        approach = f"Run the fix mode of {modes[0].name} on the files that it names."
+    elif len(reading.files) > MANY_FILES:
+        complexity = Complexity.HIGH
+
+    evidence = tuple(line.text for line in reading.evidence)
+    return Diagnosis(
+        category=category,
+        root_cause=reading.summary or "The log says nothing about the cause.",
+        confidence=confidence if evidence else 0,
+        evidence=evidence,
+        fix_strategy=FixStrategy(approach, complexity, reading.files),
+    )
