@@ -1,0 +1,1 @@
+"""Reproduces a failure, changes the code, validates the change and delivers it."""

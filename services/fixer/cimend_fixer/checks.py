@@ -1,0 +1,130 @@
+"""Running a repository's commands in its scratch clone, and judging what they say."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cimend import telemetry
+from cimend.bus.blobs import Blobs
+from cimend.events.ci import Check
+from cimend.events.findings import CheckResult, Reading
+from cimend.logs import reader, text
+from cimend.logs.redact import redact_text
+from cimend_fixer.plan import Plan
+from cimend_fixer.shell import Shell
+from cimend_fixer.workspace import Workspace
+
+NOT_FOUND = 127
+ADVICE = (
+    "If it needs more than the repository's files, give `setup`, `environment` or `borrow` in .cimend.toml."
+)
+
+
+class NotReproduced(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Ran:
+    check: Check
+    status: int
+    log: text.Log
+    reading: Reading
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0
+
+    @property
+    def complaint(self) -> str:
+        return self.reading.summary or f"exit status {self.status}"
+
+
+@dataclass
+class Checks:
+    workspace: Workspace
+    shell: Shell
+    blobs: Blobs
+    plan: Plan
+    _set_up: list[Check] = field(default_factory=list)
+    _before: list[Ran] = field(default_factory=list)
+
+    async def run(self, check: Check, *, network: bool = False) -> Ran:
+        started = time.monotonic()
+        status, output = await self.shell.run(check, network=network)
+        log = await asyncio.to_thread(text.clean, output, str(self.shell.root / check.directory))
+        reading = await asyncio.to_thread(reader.read, log, command=check.command)
+        return Ran(check, status, log, reading, round(time.monotonic() - started, 3))
+
+    async def reproduce(self, reported: Reading) -> Ran:
+        with telemetry.span("fix reproduce"):
+            if failed := await self._prepare(()):
+                raise NotReproduced(f"The set-up, `{failed.check.command}`, fails: {failed.complaint}")
+            ran = await self.run(self.plan.failing)
+        if ran.passed:
+            raise NotReproduced(f"The check passes in a fresh clone of the commit. {ADVICE}")
+        if not fails_the_same_way(reported, ran.reading):
+            how = "cannot start" if ran.status == NOT_FOUND else "fails in another way"
+            raise NotReproduced(f"In a fresh clone the check {how}: {ran.complaint}. {ADVICE}")
+        return ran
+
+    async def validate(self, tree: str, files: Sequence[str]) -> tuple[tuple[CheckResult, ...], Ran | None]:
+        """What was run on `tree`, and the check that turned it down, if one did."""
+        if failed := await self._prepare(files):
+            return (await self._result("setup", failed),), failed
+        results = []
+        for name, check in self.plan.validations(files):
+            # Each check gets exactly the tree that would be committed, whatever the one before it wrote.
+            await self.workspace.reset(tree)
+            ran = await self.run(check)
+            excused = not ran.passed and check != self.plan.failing and await self._failed_before(ran)
+            results.append(await self._result(name, ran, excused))
+            if not ran.passed and not excused:
+                return tuple(results), ran
+        return tuple(results), None
+
+    async def _prepare(self, files: Sequence[str]) -> Ran | None:
+        # A checkout that lends its installed dependencies is set up already.
+        if self.workspace.has_dependencies:
+            return None
+        for setup in self.plan.setups(files):
+            if setup not in self._set_up:
+                await self.workspace.reset()  # it has the network, so it never sees a change
+                ran = await self.run(setup, network=True)
+                if not ran.passed:
+                    return ran
+                await self.workspace.keep_untracked()
+                await self.workspace.reset()
+                self._set_up.append(setup)
+        return None
+
+    async def _failed_before(self, after: Ran) -> bool:
+        before = next((ran for ran in self._before if ran.check == after.check), None)
+        if not before:
+            await self.workspace.reset()
+            self._before.append(before := await self.run(after.check))
+        return not before.passed and adds_no_failure(before.reading, after.reading)
+
+    async def _result(self, name: str, ran: Ran, failed_before: bool = False) -> CheckResult:
+        log = await self.blobs.put(ran.log.data)
+        return CheckResult(name, redact_text(ran.check.command), ran.passed, ran.seconds, log, failed_before)
+
+
+def fails_the_same_way(reported: Reading, here: Reading) -> bool:
+    """The same failure, or one of the same tool in a test or file that the report names too."""
+    if reported.fingerprint == here.fingerprint:
+        return True
+    if not set(reported.tools) & set(here.tools):
+        return False
+    if reported.failed_tests:
+        return bool(set(reported.failed_tests) & set(here.failed_tests))
+    return bool(set(reported.files) & set(here.files))
+
+
+def adds_no_failure(before: Reading, after: Reading) -> bool:
+    if before.fingerprint == after.fingerprint:
+        return True
+    known = set(after.failed_tests) <= set(before.failed_tests) and set(after.files) <= set(before.files)
+    return known and after.tools == before.tools and 0 < after.errors < before.errors

@@ -1,0 +1,60 @@
+"""Which commands set a repository up, and which must pass on a change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from cimend.events.ci import Check
+from cimend.policy import Commands, Part, RepositorySettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    reported: Check
+    job: str
+    wishes: RepositorySettings
+
+    @property
+    def failing(self) -> Check:
+        part = self._part_of_job()
+        environment = {**self.wishes.environment, **(part.environment if part else {})}
+        return Check(
+            self.reported.command, self.reported.directory, {**self.reported.environment, **environment}
+        )
+
+    def setups(self, files: Sequence[str] = ()) -> list[Check]:
+        return [self._check(commands, commands.setup) for commands in self._covering(files) if commands.setup]
+
+    def validations(self, files: Sequence[str]) -> list[tuple[str, Check]]:
+        """The failing check first, then the quick ones before the slow."""
+        checks = [("failing check", self.failing)]
+        for name in ("lint", "typecheck", "test"):
+            for commands in self._covering(files):
+                if command := getattr(commands, name):
+                    check = self._check(commands, command)
+                    if all(check != other for _, other in checks):
+                        checks.append((name, check))
+        return checks
+
+    def _part_of_job(self) -> Part | None:
+        return next(
+            (part for part in self.wishes.checks if part.job and fnmatchcase(self.job, part.job)), None
+        )
+
+    def _covering(self, files: Sequence[str]) -> list[Commands]:
+        own = self._part_of_job()
+        return [self.wishes, *(part for part in self.wishes.checks if part is own or _covers(part, files))]
+
+    def _check(self, commands: Commands, command: str) -> Check:
+        directory = str(PurePosixPath(commands.directory)) if isinstance(commands, Part) else "."
+        environment = {**self.reported.environment, **self.wishes.environment, **commands.environment}
+        return Check(command, directory, environment)
+
+
+def _covers(part: Part, files: Sequence[str]) -> bool:
+    if part.paths:
+        return any(map(GitIgnoreSpec.from_lines(part.paths).match_file, files))
+    return any(PurePosixPath(file).is_relative_to(part.directory) for file in files)

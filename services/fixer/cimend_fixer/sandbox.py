@@ -1,0 +1,152 @@
+"""Where a repository's commands run: in bubblewrap or, where that cannot start, in the bare clone."""
+
+import asyncio
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from cimend.events.ci import Check
+from cimend.settings import Sandboxing, Settings
+from cimend_fixer import borrowing, toolchains
+from cimend_fixer.shell import NETWORK_VARIABLES, Shell
+from cimend_fixer.workspace import Workspace
+
+# As root, bubblewrap keeps nearly every capability unless told to drop them.
+ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+    *("--die-with-parent", "--new-session", "--dev", "/dev", "--proc", "/proc"),
+)
+TMP_BYTES = 2 << 30
+
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    settings: Settings
+    program: Path
+
+    async def shell(self, workspace: Workspace, check: Check) -> Shell:
+        """The clone stands at the checkout's own path, so an editable install imports the clone."""
+        root, home = workspace.checkout, workspace.scratch / "home"
+        home.mkdir()
+        seen_home = check.environment.get("HOME", "/home/cimend")
+        environment = {"PATH": os.environ.get("PATH", ""), **check.environment, "HOME": seen_home}
+        readable = toolchains.needed(environment, _programs(check, root), _virtualenvs(workspace))
+        readable += [Path(folder).expanduser() for folder in self.settings.toolchains]
+        readable += [Path(os.environ[name]) for name in NETWORK_VARIABLES if name in os.environ]
+
+        mounts = ["--size", str(TMP_BYTES), "--tmpfs", "/tmp"]
+        mounts += ["--bind", str(home), seen_home] if seen_home.strip("/") else []
+        system = toolchains.system()
+        for path in (*system, *(p for p in readable if not any(map(p.is_relative_to, (root, *system))))):
+            mounts += ["--ro-bind-try", str(path), str(path)]
+        if self.settings.data_dir and any(
+            map(Path(self.settings.data_dir).is_relative_to, (*readable, *system))
+        ):
+            mounts += ["--tmpfs", self.settings.data_dir]
+        # With .git read-only, nothing that a check writes can make git run code outside.
+        mounts += ["--bind", str(workspace.tree), str(root)]
+        mounts += ["--ro-bind", str(workspace.tree / ".git"), str(root / ".git")]
+
+        # An overlay lets tools write their caches into node_modules, and forgets them. Not every kernel can.
+        lent = list(_lend(workspace, overlay=True))
+        if "--tmp-overlay" in lent and await self.trouble([*mounts, *lent]):
+            lent = list(_lend(workspace, overlay=False))
+
+        def enclose(network: bool) -> list[str]:
+            return [
+                str(self.program),
+                *ISOLATION,
+                *(["--share-net"] if network else []),
+                *mounts,
+                *lent,
+                "--",
+            ]
+
+        return Shell(self.settings, root, {"HOME": seen_home}, _tool_folders(workspace, root), enclose)
+
+    async def trouble(self, mounts: Sequence[str]) -> str | None:
+        process = await asyncio.create_subprocess_exec(
+            *(str(self.program), *ISOLATION, *mounts, "/bin/sh", "-c", ":"),
+            env={},
+            stdin=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        _, said = await process.communicate()
+        return (
+            (" ".join(said.decode(errors="replace").split()) or "it failed") if process.returncode else None
+        )
+
+
+@dataclass(frozen=True)
+class NoSandbox:
+    settings: Settings
+    why: str
+
+    async def shell(self, workspace: Workspace, check: Check) -> Shell:
+        """The clone has a path of its own, so whatever names the checkout is pointed at the clone."""
+        checkout, clone = workspace.checkout, workspace.tree
+        for path in workspace.borrowed:
+            borrowing.link(checkout / path, clone / path)
+        on_path = [Path(folder).parent for folder in check.environment.get("PATH", "").split(os.pathsep)]
+        environments = {
+            *_virtualenvs(workspace),
+            *on_path,
+            *(p.parent.parent for p in _programs(check, checkout)),
+        }
+        roots = sorted({str(clone / root) for root in borrowing.editable_roots(checkout, environments)})
+        mention = re.compile(rf"{re.escape(str(checkout))}(?![\w.-])")
+        return Shell(
+            self.settings,
+            clone,
+            {"PYTHONPATH": os.pathsep.join(roots)} if roots else {},
+            _tool_folders(workspace, clone),
+            translate=lambda text: mention.sub(lambda _: str(clone), text),
+        )
+
+
+async def find_sandbox(settings: Settings, program: Path | None) -> Bubblewrap | NoSandbox:
+    if settings.sandbox is Sandboxing.NONE:
+        return NoSandbox(settings, 'the settings say sandbox = "none"')
+    why: str | None = "bubblewrap is not available on this system"
+    if program:
+        sandbox = Bubblewrap(settings, program)
+        mounts = [word for path in toolchains.SYSTEM for word in ("--ro-bind-try", path, path)]
+        if not (why := await sandbox.trouble(mounts)):
+            return sandbox
+    logger.warning("no sandbox can start", why=why)
+    return NoSandbox(settings, str(why))
+
+
+def _lend(workspace: Workspace, *, overlay: bool) -> Iterator[str]:
+    for path in (workspace.checkout / name for name in workspace.borrowed):
+        if overlay and path.name == "node_modules":
+            yield from ("--overlay-src", str(path), "--tmp-overlay", str(path))
+        else:
+            yield from ("--ro-bind", str(path), str(path))
+
+
+def _virtualenvs(workspace: Workspace) -> list[Path]:
+    lent = (workspace.checkout / path for path in workspace.borrowed)
+    return [path for path in lent if (path / "bin").is_dir() and borrowing.is_dependencies(path)]
+
+
+def _tool_folders(workspace: Workspace, root: Path) -> list[Path]:
+    lent = [root / path.relative_to(workspace.checkout) / "bin" for path in _virtualenvs(workspace)]
+    return [*lent, root / ".venv/bin", root / "node_modules/.bin"]
+
+
+def _programs(check: Check, root: Path) -> list[Path]:
+    """The programs that a command names by their path."""
+    with suppress(ValueError, OSError):
+        words = [word for part in shlex.split(check.command) for word in (part, *part.split()) if "/" in word]
+        paths = [Path(os.path.normpath(root / check.directory / word)) for word in words]
+        return [path for path in paths if os.access(path, os.X_OK) and path.is_file()]
+    return []

@@ -1,0 +1,88 @@
+"""Ways to make a check pass without mending anything. Each rule compares a file before and after."""
+
+import re
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from cimend_fixer.changes import Change
+
+TEST_FILES = GitIgnoreSpec.from_lines(
+    [
+        "test*.py",
+        "*_test.*",
+        "*_spec.*",
+        "*.test.*",
+        "*.spec.*",
+        "*Test.*",
+        "*Tests.*",
+        "test/",
+        "tests/",
+        "__tests__/",
+    ]
+)
+CHECKER_SETTINGS = GitIgnoreSpec.from_lines(
+    [
+        *("ruff.toml", ".ruff.toml", ".flake8", ".isort.cfg", "*pylintrc", "*mypy.ini", "pyrightconfig.json"),
+        *("pytest.ini", ".coveragerc", ".pre-commit-config.yaml", ".editorconfig", ".gitignore"),
+        *(".eslintrc*", "eslint.config.*", ".eslintignore", ".prettier*", "prettier.config.*", "biome.json*"),
+        *("tsconfig*.json", "jest.config.*", "vitest.config.*", ".mocharc*"),
+        *(".golangci.*", "*rustfmt.toml", "*clippy.toml", ".rubocop*.yml", ".rspec"),
+    ]
+)
+_TEST = re.compile(
+    r"\bdef test\w*\(|(?<![.\w])(?:it|test)(?:\.each)?\s*[(`]"
+    r"|\bfunc Test\w*\(|#\[(?:\w+::)?test\]|@Test\b|\[(?:Fact|Test)\]"
+)
+_SKIP = re.compile(
+    r"\b(?:mark\.(?:skip|skipif|xfail)|pytest\.(?:skip|xfail|importorskip)|skipTest|SkipTest|expectedFailure)\b"
+    r"|@(?:unittest\.)?skip|\b(?:it|test|describe)\.(?:skip|only|todo|failing)\b|\bx(?:it|describe|test)\s*[('\"]"
+    r"|\bt\.Skip|#\[ignore|@(?:Disabled|Ignore)\b"
+)
+_ASSERTION = re.compile(
+    r"^[ \t]*assert\b|\.assert\w*\(|\bassert\w*(?:\.\w+)?!?\(|\bexpect\s*\("
+    r"|\bpytest\.(?:raises|warns)\b|\bt\.(?:Error|Fatal)",
+    re.MULTILINE,
+)
+_SUPPRESSION = re.compile(
+    r"#\s*(?:(?:ruff|flake8):\s*)?noqa|(?:type|pyright|ty|ruff):\s*(?:ignore|disable)|mypy:\s*(?:ignore|disable|allow)"
+    r"|pylint:\s*(?:disable|skip)|fmt:\s*(?:off|skip)|isort:\s*(?:skip|off)|#\s*nosec|pragma:\s*no cover"
+    r"|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|(?:prettier|biome)-ignore|(?:istanbul|c8) ignore"
+    r"|//\s*nolint|#!?\[(?:allow|expect)\(|rustfmt::skip|@SuppressWarnings|rubocop:\s*(?:disable|todo)"
+    r"|pragma (?:warning disable|\w+ diagnostic ignored)|no_type_check",
+    re.IGNORECASE,
+)
+_LAYOUT = re.compile(r"[\s'\",;()]")
+
+
+def _gain(pattern: re.Pattern[str], change: Change) -> int:
+    return len(pattern.findall(change.after or "")) - len(pattern.findall(change.before or ""))
+
+
+def removes_test(change: Change) -> str | None:
+    if change.after is None and TEST_FILES.match_file(change.path):
+        return "deletes tests"
+    may_hold_tests = TEST_FILES.match_file(change.path) or PurePosixPath(change.path).suffix == ".rs"
+    return "deletes a test" if may_hold_tests and _gain(_TEST, change) < 0 else None
+
+
+def skips_test(change: Change) -> str | None:
+    return "skips a test" if _gain(_SKIP, change) > 0 else None
+
+
+def removes_assertion(change: Change) -> str | None:
+    return "removes an assertion" if _gain(_ASSERTION, change) < 0 else None
+
+
+def adds_suppression(change: Change) -> str | None:
+    return "adds a suppression" if _gain(_SUPPRESSION, change) > 0 else None
+
+
+def changes_checker_settings(change: Change) -> str | None:
+    if not CHECKER_SETTINGS.match_file(change.path):
+        return None
+    only_layout = _LAYOUT.sub("", change.before or "") == _LAYOUT.sub("", change.after or "")
+    return None if only_layout else "changes a checker's settings"
+
+
+RULES = (removes_test, skips_test, removes_assertion, adds_suppression, changes_checker_settings)

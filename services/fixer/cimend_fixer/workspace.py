@@ -1,0 +1,134 @@
+"""A scratch clone at the failing commit."""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from cimend.errors import Problem
+from cimend.events.catalogue import FailureDetected
+from cimend.git import AUTHOR, Git
+from cimend_fixer import borrowing
+from cimend_fixer.changes import Change
+
+NO_OBJECT = re.compile("0+")
+
+
+@dataclass
+class Workspace:
+    scratch: Path
+    git: Git
+    commit: str
+    checkout: Path  # the original
+    borrowed: list[str] = field(default_factory=list)  # what it lends, relative to its top
+    _kept: list[str] = field(default_factory=list)
+
+    @property
+    def tree(self) -> Path:
+        return self.git.directory
+
+    @property
+    def has_dependencies(self) -> bool:
+        return any(borrowing.is_dependencies(self.checkout / path) for path in self.borrowed)
+
+    async def keep_untracked(self) -> None:
+        """What is there now, such as installed dependencies, survives every reset."""
+        self._kept = await self.git.paths("ls-files", "--others", "--directory")
+
+    async def reset(self, tree: str | None = None) -> None:
+        await self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree or self.commit)
+        keep = [f"--exclude=/{_literally(path)}" for path in (*self._kept, *self.borrowed)]
+        await self.git("clean", "-ffdxq", *keep)
+
+    async def find(self, names: Iterable[str], directory: str) -> set[str]:
+        """The tracked files that a log means by these names."""
+        tracked = set(await self.git.paths("ls-files"))
+        return {found for name in names if (found := locate(name, directory, tracked))}
+
+    async def capture(self, files: Collection[str] | None) -> str:
+        """The failing commit's tree with these files (or all tracked ones) as they are now."""
+        changed = await self.git.paths("ls-files", "--modified", "--deleted")
+        listing = b"".join(os.fsencode(path) + b"\0" for path in changed if files is None or path in files)
+        await self.git("update-index", "--remove", "-z", "--stdin", stdin=listing)
+        return await self.git("write-tree")
+
+    async def changes(self, tree: str) -> list[Change]:
+        between = ("-r", "--no-renames", self.commit, tree)
+        raw = await self.git.paths("diff-tree", "--raw", *between)
+        counts = await self.git.paths("diff-tree", "--numstat", *between)
+        changes = []
+        for header, path, count in zip(raw[::2], raw[1::2], counts, strict=True):
+            _, mode, before, after, _ = header.split()
+            lines = sum(int(number) for number in count.split("\t")[:2] if number != "-")
+            changes.append(Change(path, await self._text(before), await self._text(after), mode, lines))
+        return changes
+
+    async def _text(self, blob: str) -> str | None:
+        if NO_OBJECT.fullmatch(blob):
+            return None
+        return (await self.git.raw("cat-file", "blob", blob)).decode(errors="replace")
+
+    async def patch(self, tree: str) -> bytes:
+        return await self.git.raw("diff-tree", "-p", "--no-renames", self.commit, tree)
+
+
+def _literally(path: str) -> str:
+    return re.sub(r"([\\*?\[ ])", r"\\\1", path.rstrip("/"))
+
+
+def locate(name: str, directory: str, tracked: Collection[str]) -> str | None:
+    """A log's paths are relative to where the tool ran, or absolute on a machine that is gone."""
+    name = name.replace("\\", "/")
+    if (beside := os.path.normpath(PurePosixPath(directory, name))) in tracked:
+        return beside
+    parts = PurePosixPath(name).parts
+    for tail in ("/".join(parts[n:]) for n in range(len(parts) if name.startswith("/") else 1)):
+        if tail in tracked:
+            return tail
+    longer = [path for path in tracked if path.endswith(f"/{name}")]
+    return longer[0] if len(longer) == 1 else None
+
+
+def isolated_git(directory: Path) -> Git:
+    """A git that reads nobody's configuration and holds none of this process's secrets."""
+    return Git(
+        directory,
+        {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            **AUTHOR,
+        },
+    )
+
+
+@asynccontextmanager
+async def scratch_clone(failure: FailureDetected, borrow: Collection[str]) -> AsyncIterator[Workspace]:
+    checkout, commit = Path(failure.repository.path or ""), failure.run.commit
+    if not (checkout / ".git").exists():
+        raise Problem(f"the checkout is no longer at {checkout}")
+    scratch = tempfile.TemporaryDirectory(prefix="cimend-fix-", ignore_cleanup_errors=True)
+    try:
+        top = Path(scratch.name).resolve()
+        git = isolated_git(top / "clone" / checkout.name)
+        git.directory.mkdir(parents=True)
+        await git("init", "-q", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
+        upload = "--upload-pack=git -c safe.directory='*' -c uploadpack.allowAnySHA1InWant=true upload-pack"
+        await git("fetch", "-q", "--depth=1", "--no-tags", "--no-auto-gc", upload, str(checkout), commit)
+        await git("checkout", "-q", "--detach", commit)
+
+        # Tools skip what the checkout excludes, so the clone must exclude it too.
+        excludes = Path(
+            await Git(checkout)("rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
+        )
+        if excludes.is_file():
+            (git.directory / ".git/info").mkdir(exist_ok=True)
+            shutil.copyfile(excludes, git.directory / ".git/info/exclude")
+        yield Workspace(top, git, commit, checkout, await borrowing.lent_by(checkout, borrow))
+    finally:
+        await asyncio.to_thread(scratch.cleanup)
