@@ -1,0 +1,1 @@
+"""Projects the log into Postgres, and serves it."""

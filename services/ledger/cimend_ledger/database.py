@@ -1,0 +1,84 @@
+"""Connecting to Postgres, and bringing its schema up to date."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from cimend.errors import Problem, Unavailable, describe
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
+Connection: TypeAlias = "PoolConnectionProxy[asyncpg.Record]"
+
+OLDEST_SERVER = 14
+MIGRATION_LOCK = 0x63696D65
+OUTAGES = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+)
+
+
+@asynccontextmanager
+async def connect(url: str | None) -> AsyncIterator[Pool]:
+    if not url:
+        raise Problem("the ledger needs Postgres: set CIMEND_DATABASE_URL")
+    address = urlsplit(url).netloc.rpartition("@")[2]
+    try:
+        pool = await asyncpg.create_pool(url, min_size=1, max_size=8, timeout=5)
+    except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
+        raise Problem(f"cannot connect to Postgres at {address}: {describe(error)}") from None
+    try:
+        async with pool.acquire() as connection:
+            if (version := connection.get_server_version().major) < OLDEST_SERVER:
+                raise Problem(
+                    f"Postgres at {address} is version {version}; cimend needs {OLDEST_SERVER} or newer"
+                )
+            try:
+                await migrate(connection)
+            except asyncpg.InsufficientPrivilegeError as error:
+                raise Problem(f"cannot create the ledger's tables at {address}: {error}") from None
+        yield pool
+    finally:
+        pool.terminate()
+
+
+async def migrate(connection: Connection) -> None:
+    """Apply the numbered files that are new, all or none. Replicas that start together take turns."""
+    scripts = {int(file.name[:4]): file for file in (files("cimend_ledger") / "migrations").iterdir()}
+    async with connection.transaction():
+        await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
+        await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY)")
+        applied = await connection.fetchval("SELECT coalesce(max(number), 0) FROM migrations")
+        if applied > max(scripts):
+            raise Problem(
+                f"the ledger's schema (migration {applied}) is from a newer cimend; upgrade this one"
+            )
+        for number in sorted(number for number in scripts if number > applied):
+            await connection.execute(scripts[number].read_text(encoding="utf-8"))
+            await connection.execute("INSERT INTO migrations VALUES ($1)", number)
+
+
+@asynccontextmanager
+async def session(pool: Pool) -> AsyncIterator[Connection]:
+    try:
+        async with pool.acquire(timeout=5) as connection:
+            yield connection
+    except OUTAGES as error:
+        raise Unavailable(f"Postgres is not answering: {describe(error)}") from None
+
+
+async def is_answering(pool: Pool) -> bool:
+    try:
+        async with session(pool) as connection:
+            return bool(await connection.fetchval("SELECT true"))
+    except Unavailable:
+        return False

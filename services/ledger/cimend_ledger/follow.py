@@ -1,0 +1,102 @@
+"""Keeping the projection at the log's end."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+import structlog
+
+from cimend.bus.connection import Bus
+from cimend.bus.log import Stored, of_repository
+from cimend.bus.wakes import STOP_SECONDS, cancel
+from cimend.errors import describe
+from cimend.events.entry import Entry, UnknownVersion
+from cimend_ledger import projection
+from cimend_ledger.database import Connection, Pool, session
+
+IDLE_SECONDS = 1.0
+GATHER_SECONDS = 0.02  # lets a burst share one transaction, and a hinted write land
+
+logger = structlog.get_logger()
+
+
+@asynccontextmanager
+async def following(bus: Bus, pool: Pool) -> AsyncIterator[None]:
+    async with bus.log.watch() as news:
+        task = asyncio.create_task(_follow(bus, pool, news))
+        try:
+            yield
+        finally:
+            await cancel(task)
+            # A server that lives for one `cimend run` leaves that run in the ledger.
+            with suppress(Exception):
+                await asyncio.wait_for(catch_up(bus, pool), STOP_SECONDS)
+
+
+async def _follow(bus: Bus, pool: Pool, news: asyncio.Event) -> None:
+    structlog.contextvars.bind_contextvars(service="ledger")
+    resumed = False
+    while True:
+        news.clear()
+        try:
+            if not resumed:
+                await resume_paused(bus, pool)
+                resumed = True
+            await catch_up(bus, pool)
+        except Exception as error:
+            logger.warning("projection put off", error=describe(error))
+            await asyncio.sleep(IDLE_SECONDS)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(news.wait(), IDLE_SECONDS)
+        await asyncio.sleep(GATHER_SECONDS)
+
+
+async def catch_up(bus: Bus, pool: Pool) -> None:
+    async with session(pool) as connection:
+        async for page in bus.log.read(">", await connection.fetchval("SELECT sequence FROM checkpoint")):
+            # Rows and checkpoint change together, and the lock makes replicas take turns.
+            async with connection.transaction():
+                done = await connection.fetchval("SELECT sequence FROM checkpoint FOR UPDATE")
+                if fresh := [stored for stored in page if stored.sequence > done]:
+                    await _project(bus, connection, fresh)
+                    await connection.execute("UPDATE checkpoint SET sequence = $1", fresh[-1].sequence)
+
+
+async def resume_paused(bus: Bus, pool: Pool) -> None:
+    """This cimend may be the upgrade that a paused repository was waiting for."""
+    async with session(pool) as connection, connection.transaction():
+        done = await connection.fetchval("SELECT sequence FROM checkpoint FOR UPDATE")
+        for repository, sequence in await connection.fetch(
+            "DELETE FROM paused RETURNING repository, sequence"
+        ):
+            async for page in bus.log.read(of_repository(repository), sequence - 1):
+                await _project(bus, connection, [stored for stored in page if stored.sequence <= done])
+
+
+async def _project(bus: Bus, connection: Connection, page: list[Stored]) -> None:
+    paused = {row["repository"] for row in await connection.fetch("SELECT repository FROM paused")}
+    entries: list[tuple[Stored, Entry]] = []
+    for stored in page:
+        try:
+            if stored.repository not in paused and (entry := stored.entry()):
+                entries.append((stored, entry))
+        except UnknownVersion as error:
+            logger.error(
+                "repository paused until cimend is upgraded", repository=stored.repository, reason=str(error)
+            )
+            await connection.execute("INSERT INTO paused VALUES ($1, $2)", stored.repository, stored.sequence)
+            paused.add(stored.repository)
+        except msgspec.DecodeError as error:
+            await bus.dead_letters.add("ledger", stored.repository, str(stored.sequence), error)
+    try:
+        async with connection.transaction():
+            await projection.apply(connection, entries)
+    except projection.BAD_DATA:
+        # One by one, so that the event that Postgres refuses costs only itself.
+        for stored, entry in entries:
+            try:
+                async with connection.transaction():
+                    await projection.apply(connection, [(stored, entry)])
+            except projection.BAD_DATA as error:
+                await bus.dead_letters.add("ledger", entry.repository, entry.id, error)
