@@ -1,0 +1,3 @@
+from cimend_cli.main import main
+
+main()

@@ -1,0 +1,120 @@
+"""The API, from the outside."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from cimend import story
+from cimend.errors import Problem, Unavailable, describe
+from cimend.events.entry import UnknownVersion, decode
+from cimend.reports import Receipt, Report
+from cimend.story import Story
+from cimend_cli.embedded.data_dir import Address
+
+SEND_TRIES = 3
+RECONNECT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Client:
+    http: httpx.AsyncClient
+
+    @property
+    def url(self) -> str:
+        return str(self.http.base_url.copy_with(userinfo=b"")).rstrip("/")
+
+    async def report(self, report: Report) -> Receipt:
+        for tries_left in reversed(range(SEND_TRIES)):  # a report's id makes it safe to repeat
+            try:
+                async with self._request(
+                    "POST", "/api/reports", content=msgspec.json.encode(report)
+                ) as reply:
+                    return msgspec.json.decode(await reply.aread(), type=Receipt)
+            except Unavailable as error:
+                if not tries_left:
+                    raise Problem(str(error)) from None
+                await asyncio.sleep(0.3)
+        raise AssertionError
+
+    async def follow(self, receipt: Receipt) -> AsyncGenerator[Story, None]:
+        """The story so far, each time that it moves on, until it ends."""
+        heard, answered = 0, time.monotonic()
+        path = f"/api/reports/{receipt.id}/events"
+        while True:
+            told, count = None, 0
+            try:
+                async with self._request("GET", path) as reply, aclosing(_lines(reply)) as lines:
+                    async for line in lines:
+                        answered = time.monotonic()
+                        if not line:
+                            continue
+                        told, count = story.tell(told, decode(line)), count + 1
+                        if told and count > heard:  # every connection starts from the beginning
+                            heard = count
+                            yield told
+                if told and told.ended:
+                    return
+            except Unavailable as error:
+                if time.monotonic() - answered > RECONNECT_SECONDS:
+                    raise Problem(f"{error}; the failure is stored, as {receipt.failure_id}") from None
+            await asyncio.sleep(0.3)
+
+    async def failure(self, id: str) -> dict[str, Any] | None:
+        """None if this server has no ledger, or the ledger has not heard of it."""
+        with suppress(Problem, Unavailable):
+            async with self._request("GET", f"/api/failures/{id}") as reply:
+                return msgspec.json.decode(await reply.aread(), type=dict[str, Any])
+        return None
+
+    @asynccontextmanager
+    async def _request(
+        self, method: str, path: str, content: bytes | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        try:
+            async with self.http.stream(method, path, content=content) as reply:
+                if not reply.is_success:
+                    await reply.aread()
+                    kind = Unavailable if reply.status_code in (502, 503, 504) else Problem
+                    raise kind(f"the server at {self.url} answered {reply.status_code}: {_error(reply)}")
+                yield reply
+        except httpx.HTTPError as error:
+            raise Unavailable(f"cannot reach the server at {self.url}: {describe(error)}") from None
+        except (msgspec.DecodeError, UnknownVersion) as error:
+            raise Problem(f"the server at {self.url} is not a cimend of this version: {error}") from None
+
+
+async def _lines(reply: httpx.Response) -> AsyncGenerator[bytes, None]:
+    # Not httpx's own, which also splits at Unicode's line separators, and a log may hold those.
+    rest = b""
+    async for chunk in reply.aiter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line
+
+
+def _error(reply: httpx.Response) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        return str(reply.json()["error"])
+    return reply.reason_phrase
+
+
+@asynccontextmanager
+async def connect(address: Address) -> AsyncIterator[Client]:
+    parts = urlsplit(address.url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise Problem("CIMEND_URL must be an http:// or https:// address")
+    async with httpx.AsyncClient(
+        base_url=address.url,
+        headers={"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"},
+        timeout=httpx.Timeout(120, connect=5),
+        verify=parts.scheme == "https",  # loading the certificates is slow, and plain HTTP needs none
+        trust_env=parts.hostname not in ("127.0.0.1", "localhost", "::1"),  # never a proxy for loopback
+    ) as http:
+        yield Client(http)

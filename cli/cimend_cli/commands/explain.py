@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from cimend_cli.options import Config, Format
+
+
+def explain(
+    *logs: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    format: Format = "text",
+    budget: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 8000,
+    model: Annotated[bool, Parameter(show_default=False)] = True,
+    config: Config = None,
+) -> int:
+    """Read, diagnose and route log files, or standard input. It needs no server.
+
+    Parameters
+    ----------
+    logs
+        Log files; "-" or nothing reads standard input.
+    budget
+        The most characters that the excerpt may have.
+    model
+        Ask the model where the rules are not sure, if one is set.
+    """
+    from cimend_cli import config as settings
+    from cimend_cli import explaining
+    from cimend_cli.output import Output
+
+    return explaining.explain(
+        logs or ["-"], settings.load(config, trust_checkout=False), budget, Output(format == "json")
+    )

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from cimend.errors import Problem
+from cimend_cli.options import Config, DataDir, Flag, Format
+
+
+def run(
+    *command: str,
+    format: Format = "text",
+    apply: Flag = False,
+    wait: bool | None = None,
+    job: str | None = None,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 1800,
+    data_dir: DataDir = None,
+    config: Config = None,
+) -> int:
+    """Run a check in a git checkout, and have a failure filed, diagnosed and fixed.
+
+    It exits with the command's status: trouble in cimend only warns. Example: cimend run -- ruff check .
+
+    Parameters
+    ----------
+    command
+        The check, after "--".
+    apply
+        Apply a validated fix to the working tree.
+    wait
+        Wait for the outcome. This is the default, except in CI, where it returns once the failure is filed.
+    job
+        The job's name, instead of the command or CI's name for it.
+    timeout
+        Seconds to wait for the outcome.
+    """
+    if not command:
+        raise Problem("give the check after --, as in: cimend run -- ruff check .")
+
+    import asyncio
+
+    from cimend_cli import config as settings
+    from cimend_cli import running, server
+    from cimend_cli.output import Output
+
+    output = Output(format == "json")
+    invocation = running.Invocation(command, Path.cwd(), dict(os.environ), job, wait, apply, timeout)
+    status, result = asyncio.run(
+        running.run(
+            invocation,
+            lambda: server.find_or_start(settings.load(config, trust_checkout=False, data_dir=data_dir)),
+            output,
+        )
+    )
+    output.result(result)
+    return status

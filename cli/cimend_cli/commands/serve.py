@@ -1,0 +1,39 @@
+from typing import Literal
+
+from cimend_cli.options import Config, Host, Port
+
+
+def serve(
+    service: Literal["ingest", "detector", "analyzer", "fixer", "ledger"],
+    /,
+    *,
+    port: Port = None,
+    host: Host = None,
+    config: Config = None,
+) -> None:
+    """Run one service, on the NATS at CIMEND_NATS_URL. Any number of replicas may run."""
+    import asyncio
+
+    import structlog
+
+    from cimend import telemetry
+    from cimend.settings import Sandboxing
+    from cimend_cli import config as settings
+    from cimend_cli import hosting
+    from cimend_cli.embedded import programs
+
+    chosen = settings.load(config, port=port, host=host)
+    telemetry.start(f"cimend-{service}", chosen.log_level)
+
+    async def main() -> None:
+        sandboxed = service == "fixer" and chosen.sandbox is not Sandboxing.NONE
+        bubblewrap = await programs.bubblewrap(programs.folder(chosen.programs_dir)) if sandboxed else None
+        with hosting.listen(chosen.host, chosen.port) as listener:
+            async with hosting.hosting(
+                hosting.load([service]), chosen, listener, local=False, bubblewrap=bubblewrap
+            ):
+                stop = hosting.stop_requested()
+                structlog.get_logger().info("serving", service=service, url=hosting.url_of(listener))
+                await stop.wait()
+
+    asyncio.run(main())

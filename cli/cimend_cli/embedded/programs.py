@@ -1,0 +1,136 @@
+"""Getting a program: from PATH if it is new enough there, else installed once for this machine."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import AsyncFileLock
+
+from cimend.errors import Problem
+from cimend_cli.embedded import debian
+from cimend_cli.embedded.postgres import unprivileged
+from cimend_cli.terminal import notes
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    package: str
+    oldest: tuple[int, int]
+    major: int | None = None  # when only one will do
+    companions: tuple[str, ...] = ()
+    in_debian_unstable: bool = False
+    run_as: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def requirement(self) -> str:
+        return (
+            f"{self.package} {self.major}.*"
+            if self.major
+            else f"{self.package} >={self.oldest[0]}.{self.oldest[1]}"
+        )
+
+
+NATS = Program("nats-server", "nats-server", (2, 12), in_debian_unstable=True)
+BUBBLEWRAP = Program("bwrap", "bubblewrap", (0, 8))
+
+
+def postgres(major: int | None) -> Program:
+    return Program("postgres", "postgresql", (14, 0), major, companions=("initdb",), run_as=unprivileged())
+
+
+def folder(setting: str | None) -> Path:
+    if setting:
+        return Path(setting).expanduser().resolve()
+    # Root's own cache is closed to `nobody`, who must run Postgres.
+    return platformdirs.user_cache_path("cimend") if os.geteuid() else platformdirs.site_cache_path("cimend")
+
+
+async def obtain(program: Program, programs: Path) -> Path:
+    if (on_path := shutil.which(program.name)) and await _version(program, Path(on_path).resolve()):
+        return Path(on_path).resolve()
+    if found := await _installed(program, programs):
+        return found
+    mask = os.umask(0o022)
+    try:
+        programs.mkdir(parents=True, exist_ok=True)
+        async with AsyncFileLock(programs / "lock"):
+            return await _installed(program, programs) or await _install(program, programs)
+    finally:
+        os.umask(mask)
+
+
+async def bubblewrap(programs: Path) -> Path | None:
+    """None where there is none to be had: cimend can do without."""
+    if sys.platform != "linux":
+        return None
+    try:
+        return await obtain(BUBBLEWRAP, programs)
+    except (Problem, OSError) as problem:
+        notes.warn(str(problem))
+        return None
+
+
+async def _version(program: Program, path: Path) -> tuple[int, ...] | None:
+    """None unless it runs and will do."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = [str(path), "--version"]
+        said = await asyncio.to_thread(
+            lambda: subprocess.check_output(
+                command, stderr=subprocess.DEVNULL, timeout=20, cwd="/", **program.run_as
+            )
+        )
+        if found := re.search(r"(\d+)\.(\d+)", str(said)):
+            version = tuple(map(int, found.groups()))
+            complete = all(path.with_name(name).exists() for name in program.companions)
+            if complete and version >= program.oldest and program.major in (None, version[0]):
+                return version
+    return None
+
+
+async def _installed(program: Program, programs: Path) -> Path | None:
+    for marker in sorted(programs.glob(f"{program.package}-*/installed"), reverse=True):
+        if await _version(program, path := marker.parent / "bin" / program.name):
+            return path
+    return None
+
+
+async def _install(program: Program, programs: Path) -> Path:
+    prefix = programs / f"{program.package}-{program.major or 'newest'}"
+    shutil.rmtree(prefix, ignore_errors=True)
+    with notes.progress(f"Installing {program.package} in {programs} (once)"):
+        try:
+            await _from_conda_forge(program, prefix)
+        except Exception as error:  # rattler's errors share no base
+            said = " ".join(str(error).split())[:300]
+            if not (program.in_debian_unstable and debian.is_available()):
+                raise Problem(
+                    f"cannot install {program.requirement} ({said}); put {program.name} on PATH"
+                ) from None
+            await asyncio.to_thread(debian.unpack, program.package, program.name, prefix)
+    path = prefix / "bin" / program.name
+    if not await _version(program, path):
+        raise Problem(f"{path} does not run here; put {program.name} on PATH, or set CIMEND_PROGRAMS_DIR")
+    (prefix / "installed").touch()
+    return path
+
+
+async def _from_conda_forge(program: Program, prefix: Path) -> None:
+    import rattler
+
+    cache = prefix.parent / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        [program.requirement],
+        gateway=rattler.Gateway(cache_dir=cache),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=cache, show_progress=False)

@@ -1,0 +1,50 @@
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError
+
+from cimend.errors import Problem, describe
+from cimend_cli.commands.demo import demo
+from cimend_cli.commands.explain import explain
+from cimend_cli.commands.run import run
+from cimend_cli.commands.serve import serve
+from cimend_cli.commands.up import up
+
+USAGE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+app = App(
+    name="cimend",
+    help="Turn a red CI run into a proved fix, a re-run, or one short hand-over to a person.",
+    version=lambda: version("cimend"),
+    help_format="plaintext",
+    result_action="return_value",
+)
+app.command(run, sort_key=1)
+app.command(explain, sort_key=2)
+app.command(demo, sort_key=3)
+app.command(up, sort_key=4)
+app.command(serve, sort_key=5)
+
+
+def main() -> None:
+    try:
+        status = app(exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        status = _complain(" ".join(str(error).split()), USAGE)
+    except Problem as problem:
+        status = _complain(str(problem), 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = BROKEN_PIPE
+    except OSError as error:
+        status = _complain(describe(error), 1)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    sys.exit(status or 0)
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"cimend: {message}", file=sys.stderr)
+    return status

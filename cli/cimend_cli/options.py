@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+Format = Annotated[
+    Literal["text", "json"],
+    Parameter(help="json prints one object a line on standard output, and all else on standard error."),
+]
+DataDir = Annotated[Path | None, Parameter(help="Where the embedded servers keep their data.")]
+Config = Annotated[Path | None, Parameter(help="The operator's settings, instead of cimend.toml.")]
+Port = Annotated[int | None, Parameter(help="The port to serve on; 0 takes any free one.")]
+Host = Annotated[str | None, Parameter(help="The address to serve on.")]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]

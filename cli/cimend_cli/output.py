@@ -1,0 +1,145 @@
+"""How a failure's story looks in a terminal."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.text import Text
+
+from cimend.events.catalogue import FixAttempted, RetryEvaluated
+from cimend.events.findings import CheckResult, Diagnosis, Line
+from cimend.events.vocabulary import Standing
+from cimend.story import Status, Story
+from cimend_cli.terminal import console, plain
+
+PATCH_LINES = 120
+GOOD, BAD, CARE, QUIET = "green", "red", "yellow", "dim"
+
+_DOING = {Status.DETECTED: "filing", Status.ANALYSING: "diagnosing", Status.FIXING: "fixing"}
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.console = console(stderr=as_json)
+
+    def result(self, result: Mapping[str, Any]) -> None:
+        if self.as_json:
+            print(json.dumps(result), flush=True)
+
+    def row(self, label: str, text: str, style: str = "") -> None:
+        self.console.print(Text.assemble((f"{label:>11}  ", f"bold {style}"), plain(text)))
+
+    @contextmanager
+    def stages(self) -> Iterator[Callable[[Story], None]]:
+        """Each stage is printed once, as it ends, above a spinner for the one under way."""
+        shown = 0
+        self.console.print()
+        with self.console.status("reporting") as spinner:
+
+            def show(story: Story) -> None:
+                nonlocal shown
+                rows = list(_stages(story))
+                for row in rows[shown:]:
+                    self.row(*row)
+                shown = len(rows)
+                spinner.update(_DOING.get(story.status, ""))
+
+            yield show
+
+    def findings(self, story: Story) -> None:
+        if story.analysis:
+            self.console.print()
+            self.diagnosis(story.analysis.diagnosis, story.failure.reading.evidence)
+
+    def diagnosis(self, diagnosis: Diagnosis, lines: Sequence[Line]) -> None:
+        self.row("cause", diagnosis.root_cause)
+        numbers = {line.text: line.number for line in reversed(lines)}
+        width = len(str(max(numbers.values(), default=0)))
+        for position, text in enumerate(dict.fromkeys(diagnosis.evidence)):
+            label = Text(f"{'' if position else 'evidence':>11}  ", "bold")
+            self.console.print(
+                Text.assemble(label, (f"{numbers.get(text, ''):>{width}} │ ", QUIET), plain(text))
+            )
+
+    def duplicate(self, story: Story, first: Mapping[str, Any] | None) -> None:
+        self.row("cause", story.failure.reading.summary or "The log says nothing about the cause.")
+        if first:
+            ending = first["fix"] or first["route"] or {}
+            outcome = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
+            self.row("first time", f"{first['status']}{': ' if outcome else ''}{outcome}")
+
+    def patch(self, patch: bytes) -> None:
+        lines = patch.decode(errors="replace").replace("\r", "").splitlines()
+        lines = [line for line in lines if not line.startswith(("diff --git ", "index "))]
+        self.console.print()
+        for line in lines[:PATCH_LINES]:
+            style = (
+                "bold"
+                if line[:4] in ("+++ ", "--- ")
+                else {"+": GOOD, "-": BAD, "@": "cyan"}.get(line[:1], "")
+            )
+            self.console.print(plain(f"{'':13}{line}", style))
+        if len(lines) > PATCH_LINES:
+            self.console.print(Text(f"{'':13}… and {len(lines) - PATCH_LINES} more lines", QUIET))
+        self.console.print()
+
+    def offer(self, command: str | None) -> None:
+        if command:
+            self.row("take it", command, GOOD)
+        else:
+            self.row("gone", "that branch has been deleted or changed since", CARE)
+
+    def applied(self) -> None:
+        self.row("applied", "the fix is in your working tree, uncommitted", GOOD)
+
+
+def verdict(diagnosis: Diagnosis) -> str:
+    by = "the rules alone" if diagnosis.source == "rules" else diagnosis.source
+    return f"{diagnosis.category}, {diagnosis.confidence}% sure, by {by}"
+
+
+def _stages(story: Story) -> Iterator[tuple[str, str, str]]:
+    if story.filing:
+        yield "filed", _filing(story.filing), ""
+    if story.analysis:
+        yield "diagnosed", verdict(story.analysis.diagnosis), ""
+    if story.reproduction and story.reproduction.sandboxed:
+        yield "reproduced", "in a sandboxed clone", ""
+    elif story.reproduction:
+        yield (
+            "reproduced",
+            "in a scratch clone, without a sandbox (none can start here, or it is turned off)",
+            CARE,
+        )
+    for attempt in story.attempts:
+        yield f"try {attempt.number}", _attempt(attempt), "" if attempt.validated else CARE
+    if story.fix and story.fix.branch:
+        yield "fixed", f"on branch {story.fix.branch}", GOOD
+    elif story.status is Status.ESCALATED:
+        yield "needs you", story.detail, BAD
+    elif story.status is Status.SUPERSEDED:
+        yield "superseded", story.detail or "A newer run has overtaken this one.", QUIET
+
+
+def _filing(filing: RetryEvaluated) -> str:
+    match filing.standing:
+        case Standing.DUPLICATE:
+            return f"a duplicate of issue {filing.issue}"
+        case Standing.FIX_FAILED:
+            return f"issue {filing.issue} again, on the commit that was meant to fix it"
+        case Standing.RETRY:
+            return f"issue {filing.issue}, attempt {filing.attempt_count} after issue {filing.retry_of_issue}"
+    return f"issue {filing.issue}, new"
+
+
+def _attempt(attempt: FixAttempted) -> str:
+    if attempt.refusals:
+        return f"{attempt.strategy}: refused by the guard"
+    results = [f"`{check.command}` {_result(check)}" for check in attempt.checks]
+    return f"{attempt.strategy}: {', '.join(results) or 'no change'}"
+
+
+def _result(check: CheckResult) -> str:
+    return "passes" if check.passed else "fails as before" if check.failed_before else "fails"

@@ -1,0 +1,73 @@
+"""What a CI provider's variables say about the run that `cimend run` is part of."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cimend.story import Story, detection_outputs
+
+
+@dataclass(frozen=True)
+class Build:
+    branch: str | None
+    workflow: str | None
+    job: str | None
+    pull: int | None
+    url: str | None
+
+
+def current_build(environ: Mapping[str, str]) -> Build | None:
+    def first(*names: str) -> str | None:
+        return next((environ[name] for name in names if environ.get(name)), None)
+
+    def number(pattern: str, *names: str) -> int | None:
+        found = re.search(pattern, first(*names) or "")
+        return int(found[1]) if found else None
+
+    if first("GITHUB_ACTIONS"):
+        parts = [
+            first("GITHUB_SERVER_URL"),
+            first("GITHUB_REPOSITORY"),
+            "actions/runs",
+            first("GITHUB_RUN_ID"),
+        ]
+        return Build(
+            first("GITHUB_HEAD_REF", "GITHUB_REF_NAME"),
+            first("GITHUB_WORKFLOW"),
+            first("GITHUB_JOB"),
+            number(r"^refs/pull/(\d+)/", "GITHUB_REF"),
+            "/".join(map(str, parts)) if all(parts) else None,
+        )
+    if first("CIRCLECI"):
+        pull = number(r"(\d+)$", "CIRCLE_PR_NUMBER", "CIRCLE_PULL_REQUEST")
+        return Build(
+            first("CIRCLE_BRANCH", "CIRCLE_TAG"), None, first("CIRCLE_JOB"), pull, first("CIRCLE_BUILD_URL")
+        )
+    if first("JENKINS_URL") and first("BUILD_NUMBER", "BUILD_ID", "JOB_NAME"):
+        branch = first("CHANGE_BRANCH", "BRANCH_NAME", "GIT_BRANCH")
+        return Build(
+            branch and branch.removeprefix("origin/"),
+            None,
+            first("STAGE_NAME", "JOB_NAME"),
+            number(r"^(\d+)$", "CHANGE_ID"),
+            first("BUILD_URL"),
+        )
+    if first("GITLAB_CI"):
+        pull = number(r"^(\d+)$", "CI_MERGE_REQUEST_IID")
+        return Build(first("CI_COMMIT_REF_NAME"), None, first("CI_JOB_NAME"), pull, first("CI_JOB_URL"))
+    return None
+
+
+def write_outputs(environ: Mapping[str, str], story: Story) -> None:
+    """For the later steps of a GitHub Actions job."""
+    if story.filing and (file := environ.get("GITHUB_OUTPUT")):
+        with Path(file).open("a", encoding="utf-8") as output:
+            output.writelines(
+                f"{name}={_word(value)}\n" for name, value in detection_outputs(story.filing).items()
+            )
+
+
+def _word(value: Any) -> str:
+    return "" if value is None else str(value).lower()

@@ -1,0 +1,201 @@
+"""What `cimend run` does: run a check, report it, and follow what comes of it."""
+
+import asyncio
+import shlex
+import sys
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from cimend import processes, story
+from cimend.errors import Problem, describe
+from cimend.git import Git
+from cimend.logs.clip import Clip
+from cimend.logs.redact import redact_values
+from cimend.reports import Receipt, Report
+from cimend.story import Status, Story
+from cimend_cli import client, providers
+from cimend_cli.checkout import Checkout
+from cimend_cli.client import Client
+from cimend_cli.embedded.data_dir import Address
+from cimend_cli.output import Output
+from cimend_cli.terminal import notes
+
+LOG_BYTES = 10 << 20
+FILING_SECONDS = 60
+NOT_EXECUTABLE, NOT_FOUND = 126, 127
+# What a check needs in order to find its toolchain again. Nothing else of the environment is sent.
+PASSED_ON = (
+    *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "CI", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *(
+        "PYTHONPATH",
+        "PYENV_ROOT",
+        "PYENV_VERSION",
+        "UV_PYTHON_INSTALL_DIR",
+        "NODE_PATH",
+        "NODE_ENV",
+        "VOLTA_HOME",
+    ),
+    *(
+        "CARGO_HOME",
+        "RUSTUP_HOME",
+        "RUSTUP_TOOLCHAIN",
+        "GOROOT",
+        "GOPATH",
+        "GOFLAGS",
+        "GOMODCACHE",
+        "JAVA_HOME",
+    ),
+    *("RBENV_ROOT", "NODENV_ROOT", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
+)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: Sequence[str]
+    directory: Path
+    environment: Mapping[str, str]
+    job: str | None = None
+    wait: bool | None = None  # by default, except in CI
+    apply: bool = False
+    timeout: float = 1800
+
+
+async def run(
+    invocation: Invocation, server: Callable[[], AbstractAsyncContextManager[Address]], output: Output
+) -> tuple[int, dict[str, Any]]:
+    """The command's status, and the result as `--format json` prints it. Trouble in cimend only warns."""
+    checkout: Checkout | Exception
+    try:
+        # Before the command, which may change files.
+        checkout = await Checkout.capture(Git(invocation.directory, invocation.environment))
+    except (Problem, OSError) as problem:
+        checkout = problem
+    started = datetime.now(UTC)
+    try:
+        status, log = await _execute(invocation, output)
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        return _warn(
+            NOT_FOUND if missing else NOT_EXECUTABLE,
+            {"passed": False},
+            f"{invocation.command[0]}: {'command not found' if missing else error.strerror}",
+        )
+
+    result: dict[str, Any] = {"passed": status == 0}
+    if isinstance(checkout, Exception):
+        return _warn(status, result, f"{checkout}, so the check was not reported")
+    try:
+        async with server() as address, client.connect(address) as api:
+            receipt = await api.report(_report(invocation, checkout, started, status, log))
+            for warning in receipt.warnings:
+                notes.warn(warning)
+            if receipt.failure_id:
+                result["failure_id"] = receipt.failure_id
+                await _see_through(invocation, checkout, api, receipt, output, result)
+    except Exception as error:
+        return _warn(status, result, describe(error))
+    return status, result
+
+
+def _warn(status: int, result: dict[str, Any], message: str) -> tuple[int, dict[str, Any]]:
+    notes.warn(message)
+    return status, {**result, "error": message}
+
+
+async def _execute(invocation: Invocation, output: Output) -> tuple[int, bytes]:
+    process, pipe = await processes.start_merged(
+        invocation.command, cwd=invocation.directory, env=invocation.environment
+    )
+    log, screen = Clip(LOG_BYTES), sys.stderr if output.as_json else sys.stdout
+
+    def tee(chunk: bytes) -> None:
+        log.add(chunk)
+        with suppress(BrokenPipeError):
+            screen.buffer.write(chunk)
+            screen.buffer.flush()
+
+    return await processes.pump(process, pipe, tee), log.contents()
+
+
+def _report(invocation: Invocation, checkout: Checkout, started: datetime, status: int, log: bytes) -> Report:
+    environ = invocation.environment
+    build = providers.current_build(environ) or providers.Build(None, None, None, None, None)
+    return Report(
+        run_id=uuid.uuid4().hex,
+        path=str(checkout.git.directory),
+        branch=build.branch or checkout.branch or "HEAD",
+        commit=checkout.commit,
+        uncommitted=checkout.uncommitted,
+        command=redact_values(shlex.join(invocation.command), environ),
+        directory=checkout.directory,
+        environment={name: environ[name] for name in PASSED_ON if name in environ},
+        started=started,
+        passed=status == 0,
+        log=redact_values(log.decode(errors="ignore"), environ) if status else "",
+        workflow=build.workflow or "cimend run",
+        job=invocation.job or build.job,
+        pull=build.pull,
+        url=build.url,
+    )
+
+
+async def _see_through(
+    invocation: Invocation,
+    checkout: Checkout,
+    api: Client,
+    receipt: Receipt,
+    output: Output,
+    result: dict[str, Any],
+) -> None:
+    """Keeps `result` current, so that whatever was learnt is printed even if trouble cuts this short."""
+    in_ci = providers.current_build(invocation.environment) is not None
+    wait = invocation.apply or (not in_ci if invocation.wait is None else invocation.wait)
+    loop = asyncio.get_running_loop()
+    deadline, told = loop.time() + invocation.timeout, None
+    try:
+        with output.stages() as show:
+            async with (
+                asyncio.timeout(min(FILING_SECONDS, invocation.timeout)) as limit,
+                aclosing(api.follow(receipt)) as chapters,
+            ):
+                async for told in chapters:
+                    show(told)
+                    result.update(story.summarise(told))
+                    if told.filing and not wait:
+                        break
+                    if told.filing:
+                        limit.reschedule(deadline)
+    except TimeoutError:
+        raise Problem(f"stopped waiting; the failure is stored, as {receipt.failure_id}") from None
+    finally:
+        if told:
+            providers.write_outputs(invocation.environment, told)
+    if told and told.ended:
+        await _conclude(told, invocation.apply, checkout, api, output, result)
+
+
+async def _conclude(
+    told: Story, apply: bool, checkout: Checkout, api: Client, output: Output, result: dict[str, Any]
+) -> None:
+    fix = result["fix"]
+    if told.status is Status.DUPLICATE and told.filing:
+        if first := await api.failure(told.filing.first_failure_id):
+            result["first_failure"] = {key: first[key] for key in ("failure_id", "status", "route", "fix")}
+            fix = first["fix"]
+        output.duplicate(told, first)
+    else:
+        output.findings(told)
+    if fix and fix["commit"]:
+        if told.status is not Status.DUPLICATE:
+            output.patch(await checkout.patch(fix["commit"]) or b"")
+        if apply:
+            await checkout.apply(fix["commit"])
+            result["applied"] = True
+            output.applied()
+        else:
+            output.offer(await checkout.command_that_takes(fix["branch"], fix["commit"]))
