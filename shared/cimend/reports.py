@@ -9,7 +9,7 @@ from cimend.values import Value
 
 MAX_BYTES = 64 * 1024 * 1024
 
-Name = Annotated[str, Meta(min_length=1, max_length=1000)]
+Name = Annotated[str, Meta(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 
 
 class Report(Value, forbid_unknown_fields=True):

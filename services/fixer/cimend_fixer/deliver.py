@@ -42,9 +42,12 @@ async def to_checkout(order: Order, workspace: Workspace, attempt: Attempt) -> F
     """A new branch, and nothing else: the working tree, the index and the current branch are the user's."""
     text = message(order, attempt).encode(errors="replace")
     commit = await workspace.git("commit-tree", attempt.tree, "-p", workspace.commit, stdin=text)
-    receive = "git -c safe.directory='*' -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack"
-    destination = f"{commit}:refs/heads/{branch_for(order)}"
-    await workspace.git("push", "-q", f"--receive-pack={receive}", str(workspace.checkout), destination)
+    # Not a push: git refuses one from a shallow clone if the parent (uncommitted work) is on no branch.
+    wanted = f"{commit}\n^{workspace.commit}\n".encode()
+    pack = await workspace.git.raw("pack-objects", "-q", "--revs", "--stdout", stdin=wanted)
+    checkout = Git(workspace.checkout)
+    await checkout("unpack-objects", "-q", stdin=pack)
+    await checkout("update-ref", f"refs/heads/{branch_for(order)}", commit, "")
     return _on_branch(order, commit)
 
 
