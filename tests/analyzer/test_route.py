@@ -1,0 +1,49 @@
+import pytest
+
+from cimend.events.vocabulary import Category, Complexity, Standing
+from cimend.policy import Policy
+from cimend_analyzer.route import route
+from tests.support.builders import diagnosis
+
+
+def routed(diagnosed, standing=Standing.NEW, problem=None, **policy):
+    result = route(diagnosed, standing, Policy(**policy), problem)
+    assert result.action == "fix" or result.detail
+    return result.action, result.reason
+
+
+@pytest.mark.parametrize("category", ["lint", "test", "compile", "type", "dependency", "config"])
+@pytest.mark.parametrize("standing", [Standing.NEW, Standing.RETRY])
+def test_a_confident_diagnosis_of_a_fixable_category_is_fixed(category, standing):
+    assert routed(diagnosis(Category(category), 81), standing) == ("fix", None)
+
+
+def test_confidence_must_be_above_the_threshold_not_at_it():
+    assert routed(diagnosis(confidence=80)) == ("escalate", "low_confidence")
+    assert routed(diagnosis(confidence=90), confidence_threshold=90) == ("escalate", "low_confidence")
+
+
+@pytest.mark.parametrize("category", [Category.DEPLOY, Category.INFRA, Category.UNKNOWN])
+def test_some_categories_are_never_fixed_even_if_the_settings_list_them(category):
+    assert routed(diagnosis(category, 100), categories=(category,)) == ("escalate", "not_fixable")
+
+
+@pytest.mark.parametrize("confidence", [10, 100])
+def test_a_security_finding_always_goes_to_a_person_as_such(confidence):
+    assert routed(diagnosis(Category.SECURITY, confidence), Standing.FIX_FAILED) == ("escalate", "security")
+
+
+def test_high_complexity_is_never_fixed():
+    assert routed(diagnosis(complexity=Complexity.HIGH)) == ("escalate", "too_complex")
+
+
+def test_a_fix_that_failed_calls_a_person():
+    assert routed(diagnosis(), Standing.FIX_FAILED) == ("escalate", "fix_failed")
+
+
+def test_the_policy_can_leave_a_category_out():
+    assert routed(diagnosis(Category.TEST), categories=(Category.LINT,)) == ("escalate", "policy")
+
+
+def test_nothing_is_fixed_under_settings_that_cannot_be_read():
+    assert routed(diagnosis(), problem=".cimend.toml: mode: no") == ("escalate", "bad_settings")

@@ -1,0 +1,93 @@
+import os
+import uuid
+
+import asyncpg
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from cimend import telemetry
+from cimend.bus.connection import connect
+from cimend.settings import Settings
+from tests.support import servers
+from tests.support.machine import Machine
+
+# Nothing of the developer's own, such as a model's key, reaches the code under test.
+KEPT = (
+    "PATH",
+    "HOME",
+    "LANG",
+    "TMPDIR",
+    "TERM",
+    "SSL_CERT_",
+    "DOCKER_",
+    "TESTCONTAINERS_",
+    "PYTEST_",
+    "CIMEND_TEST_",
+)
+for name in list(os.environ):
+    if not name.startswith((*KEPT, "CIMEND_PROGRAMS_DIR")):
+        del os.environ[name]
+
+telemetry.start("tests", "info")
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not {"machine", "nats_url", "postgres_url"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.pure)
+
+
+@pytest.fixture
+def nats_url(tmp_path):
+    with servers.nats_server(tmp_path / "nats") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_url(tmp_path_factory):
+    with servers.postgres_server(tmp_path_factory.mktemp("postgres")) as url:
+        yield url
+
+
+@pytest.fixture
+async def database_url(postgres_url):
+    name = f"test_{uuid.uuid4().hex}"
+    connection = await asyncpg.connect(postgres_url)
+    await connection.execute(f"CREATE DATABASE {name}")
+    await connection.close()
+    server, _, options = postgres_url.rpartition("/postgres")
+    return f"{server}/{name}{options}"
+
+
+@pytest.fixture
+async def bus(nats_url):
+    async with connect(nats_url, Settings(lease_seconds=1)) as bus:
+        yield bus
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path)
+    yield machine
+    machine.shut_down()
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory, postgres_url):
+    machine = Machine(tmp_path_factory.mktemp("server"))
+    with servers.nats_server(machine.folder / "nats") as nats_url:
+        yield machine.up(
+            CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=postgres_url, CIMEND_CHECK_SECONDS="60"
+        )
+        machine.shut_down()
+
+
+@pytest.fixture
+def server(shared_server, machine):
+    """A running `cimend up` that the machine's commands talk to. Tests share it."""
+    machine.environment |= shared_server.variables
+    return shared_server

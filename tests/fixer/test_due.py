@@ -1,0 +1,18 @@
+from cimend.events.vocabulary import Category
+from cimend_fixer.due import due
+from tests.support.builders import START, failure, reading, run
+from tests.support.history import History
+
+
+def test_simple_fixes_go_first_and_a_branch_has_one_lease():
+    history = History(
+        failure(run(1), name="build", read=reading(Category.COMPILE)),
+        failure(run(1), name="lint"),
+        failure(run(1, branch="other"), name="format"),
+        failure(run(1), name="deploy", read=reading(Category.DEPLOY)),
+    )
+    assert [(task.work.failure.job.name, task.lease) for task in due(history.states["fixer"], START)] == [
+        ("lint", "feature/6-dark-mode"),
+        ("format", "other"),
+        ("build", "feature/6-dark-mode"),
+    ]

@@ -1,0 +1,63 @@
+import pytest
+
+from cimend.policy import Policy
+from cimend_fixer.changes import LINK, Change
+from cimend_fixer.guard import refusals
+from tests.support.samples import GITHUB_TOKEN
+
+TEST = "def test_total():\n    assert total() == 3\n"
+
+
+def refused(*changes, **policy):
+    return list(refusals(changes, Policy(**policy)))
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        (Change(".github/workflows/ci.yml", "a", "b"), ".github/workflows/ci.yml is protected"),
+        (Change(".GitHub/workflows/ci.yml", None, "b"), ".GitHub/workflows/ci.yml is protected"),
+        (Change("ci/Jenkinsfile", "a", "b"), "ci/Jenkinsfile is protected"),
+        (Change(".cimend.toml", "a", "b"), ".cimend.toml is protected"),
+        (Change("app.py", "", f'token = "{GITHUB_TOKEN}"'), "it adds a secret in app.py"),
+        (Change("logo.png", None, "PNG\0"), "it adds binary content in logo.png"),
+        (Change("docs/a", None, "../../etc", LINK), "it links out of the tree in docs/a"),
+        (Change("a", None, "/etc/passwd", LINK), "it links out of the tree in a"),
+        (Change("tests/test_a.py", TEST, None), "it deletes tests in tests/test_a.py"),
+        (Change("test_a.py", TEST, TEST.replace("def test_", "def not_")), "it deletes a test in test_a.py"),
+        (Change("test_a.py", TEST, "@pytest.mark.skip\n" + TEST), "it skips a test in test_a.py"),
+        (Change("a.test.js", "it('a', f)", "it.skip('a', f)"), "it skips a test in a.test.js"),
+        (Change("test_a.py", TEST, "def test_total():\n    pass\n"), "it removes an assertion in test_a.py"),
+        (Change("app.py", "import os", "import os  # noqa"), "it adds a suppression in app.py"),
+        (Change("app.py", "a = b", "a = b  # type: ignore"), "it adds a suppression in app.py"),
+        (Change("app.js", "a", "// eslint-disable-next-line\na"), "it adds a suppression in app.js"),
+        (Change("ruff.toml", "", 'lint.ignore = ["F401"]'), "it changes a checker's settings in ruff.toml"),
+    ],
+)
+def test_it_refuses(change, refusal):
+    assert refusal in refused(change)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        Change("app.py", "import os\nprint(1)\n", "print(1)\n"),
+        Change("test_a.py", TEST, TEST.replace("3", "4")),
+        Change("app.py", "a=1 # noqa", "a = 1  # noqa"),
+        Change("app.py", f"t='{GITHUB_TOKEN}'", f't = "{GITHUB_TOKEN}"'),
+        Change("eslint.config.js", "export default [{a:'b'}]", 'export default [{ a: "b" }];\n'),
+        Change("docs/a", None, "../README.md", LINK),
+    ],
+)
+def test_it_allows_what_weakens_nothing(change):
+    assert refused(change) == []
+
+
+def test_it_keeps_to_the_policys_limits():
+    changes = [Change("db/a.sql", "a", "b", lines=6), Change("b.py", "a", "b", lines=6)]
+    assert refused(*changes, max_changed_files=2, max_changed_lines=12) == []
+    assert refused(*changes, max_changed_files=1, max_changed_lines=11, protected_paths=("db/",)) == [
+        "it changes 2 files, and max_changed_files is 1",
+        "it changes 12 lines, and max_changed_lines is 11",
+        "db/a.sql is protected",
+    ]

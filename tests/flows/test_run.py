@@ -1,0 +1,128 @@
+"""`cimend run`, through every service."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.reports import report, story_of
+from tests.support.samples import BROKEN_PROJECT, CLEAN, PROJECT, RUFF, UNUSED_IMPORT
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.usefixtures("server")
+
+
+def test_a_failure_is_fixed_then_a_duplicate_then_a_retry(machine, server):
+    checkout = machine.checkout(PROJECT, name="life")
+    checkout.commit({"app.py": UNUSED_IMPORT})
+    before = checkout.as_the_user_left_it()
+
+    first = checkout.check(*RUFF)
+    assert (first.status, first.json["standing"], first.json["route"]["action"]) == (1, "new", "fix")
+    fix = first.json["fix"]
+    assert (fix["outcome"], fix["attempts"], fix["sandboxed"]) == ("proposed", 1, True)
+    assert checkout.as_the_user_left_it() == before
+
+    second = checkout.check(*RUFF).json
+    assert (second["is_duplicate"], second["duplicate_issue_number"], second["fix"]) == (True, 1, None)
+    assert checkout.fix_branches() == [fix["branch"]]
+
+    checkout.git("merge", "--ff-only", fix["branch"])
+    assert checkout.git("log", "-1", "--format=%s") == "Fix: apply ruff to app.py"
+    assert checkout.check(*RUFF).json == {"passed": True}
+
+    checkout.commit({"app.py": UNUSED_IMPORT})
+    third = checkout.check(*RUFF).json
+    assert (third["is_retry"], third["retry_of_issue"], third["attempt_count"]) == (True, 1, 2)
+
+    expected = [("proposed", "open"), ("duplicate", "closed"), ("proposed", "closed")]
+    until(lambda: [(f["status"], f["issue_state"]) for f in server.failures(repository="life")] == expected)
+    shown = server.request("GET", f"/api/failures/{third['failure_id']}").json()
+    assert (shown["retry_of_issue"], shown["attempt_count"]) == (1, 2)
+    assert len({each["traceparent"].split("-")[1] for each in shown["events"]}) == 1
+
+
+def test_a_person_sees_the_stages_the_cause_the_diff_and_one_command_that_works(machine):
+    checkout = machine.checkout(BROKEN_PROJECT)
+    shown = machine.cimend("run", "--", *RUFF, cwd=checkout.path).stdout
+    for part in (
+        "issue 1, new",
+        "in a sandboxed clone",
+        "`os` imported but unused",
+        "evidence",
+        "-import os",
+    ):
+        assert part in shown
+    machine.run("sh", "-c", shown.rpartition("take it")[2], cwd=checkout.path)
+    assert machine.run(*RUFF, cwd=checkout.path).status == 0
+
+
+def test_uncommitted_work_is_fixed_and_left_exactly_as_it_was(machine):
+    checkout = machine.checkout(PROJECT | {"src/keep.py": CLEAN})
+    checkout.write({"staged.py": CLEAN})
+    checkout.git("add", "staged.py")
+    checkout.write({"src/new.py": UNUSED_IMPORT, "app.py": UNUSED_IMPORT})
+    before = checkout.as_the_user_left_it()
+
+    shown = machine.cimend("run", "--", "ruff", "check", "..", cwd=checkout.path / "src").stdout
+    assert checkout.as_the_user_left_it() == before
+    assert checkout.changed_by(*checkout.fix_branches()) == ["app.py", "src/new.py"]
+    machine.run("sh", "-c", shown.rpartition("take it")[2], cwd=checkout.path / "src")
+    assert machine.run(*RUFF, cwd=checkout.path).status == 0
+
+
+@pytest.mark.parametrize("runs_before", [0, 1])
+def test_apply_changes_the_working_tree_alone_for_a_duplicate_too(machine, runs_before):
+    checkout = machine.checkout(BROKEN_PROJECT)
+    for _ in range(runs_before):
+        checkout.check(*RUFF)
+    done = checkout.check(*RUFF, options=["--apply"])
+    assert (done.status, done.json["applied"]) == (1, True)
+    assert checkout.git("status", "--porcelain") == " M app.py"
+    assert machine.run(*RUFF, cwd=checkout.path).status == 0
+
+
+def test_a_moved_checkout_is_the_same_repository_and_a_copy_is_not(machine):
+    checkout = machine.checkout(BROKEN_PROJECT)
+    checkout.check(*RUFF)
+    checkout.path = checkout.path.rename(machine.folder / "moved")
+    assert checkout.check(*RUFF).json["standing"] == "duplicate"
+    checkout.path = shutil.copytree(checkout.path, machine.folder / "copy")
+    assert checkout.check(*RUFF).json["standing"] == "new"
+
+
+def test_in_ci_it_takes_the_providers_names_and_returns_once_filed(machine, server):
+    checkout = machine.checkout(BROKEN_PROJECT, name="in-ci")
+    checkout.git("checkout", "-q", "--detach")
+    outputs = machine.folder / "outputs"
+    actions = {"GITHUB_ACTIONS": "true", "GITHUB_HEAD_REF": "feature/6-x", "GITHUB_JOB": "lint"}
+    done = checkout.check(*RUFF, GITHUB_OUTPUT=str(outputs), **actions)
+    assert (done.json["standing"], done.json["fix"]) == ("new", None)
+    assert outputs.read_text() == (
+        "is_duplicate=false\nduplicate_issue_number=\nis_retry=false\nretry_of_issue=\nattempt_count=1\n"
+    )
+    (failure,) = until(lambda: server.failures(repository="in-ci", status="proposed"))
+    assert (failure["branch"], failure["job"]) == ("feature/6-x", "lint")
+
+
+def test_fifty_reports_at_once_to_two_replicas_make_one_issue_and_one_fix(machine, nats_url, database_url):
+    shared = {"CIMEND_NATS_URL": nats_url, "CIMEND_DATABASE_URL": database_url}
+    replicas = [machine.up("--data-dir", name, **shared) for name in ("a", "b")]
+    checkout = machine.checkout(BROKEN_PROJECT)
+    log = machine.run(*RUFF, cwd=checkout.path).stdout
+    reports = [(replicas[n % 2], report(checkout, log=log)) for n in range(50)]
+
+    def send(replica, body):
+        return story_of(replica, replica.request("POST", "/api/reports", json=body).json())
+
+    with ThreadPoolExecutor(50) as pool:
+        events = [each["event"] for story in pool.map(send, *zip(*reports, strict=True)) for each in story]
+
+    assert [event["issue"] for event in events if event["type"] == "issue.retry_evaluated"] == [1] * 50
+    assert [event["type"] for event in events if event["type"].startswith("fix.")] == [
+        "fix.reproduced",
+        "fix.attempted",
+        "fix.finished",
+    ]
+    assert len(checkout.fix_branches()) == 1
+    until(lambda: sorted(f["status"] for f in replicas[1].failures()) == ["duplicate"] * 49 + ["proposed"])

@@ -1,0 +1,88 @@
+"""What a repository's commands can and cannot reach. Each test's `test` command fails if it can."""
+
+import json
+import socket
+import sys
+
+import psutil
+import pytest
+
+from tests.support.samples import BROKEN_PROJECT, RUFF, UNUSED_IMPORT
+from tests.support.waiting import until
+
+
+def with_commands(**commands):
+    return {
+        ".cimend.toml": "".join(f"{name} = {json.dumps(command)}\n" for name, command in commands.items())
+    }
+
+
+def checks_of(server, done):
+    def attempts():
+        shown = server.request("GET", f"/api/failures/{done.json['failure_id']}").json()
+        return [each["event"] for each in shown.get("events", []) if each["event"]["type"] == "fix.attempted"]
+
+    return {check["name"]: check["passed"] for check in until(attempts)[0]["checks"]}
+
+
+def test_a_check_sees_no_secret_and_cannot_write_to_git_or_the_checkout(machine, server):
+    (machine.folder / "home/.netrc").write_text("secret")
+    (machine.folder / "beside").write_text("secret")
+    test = (
+        f"test ! -e ~/.netrc; test ! -e {machine.folder}/beside; test ! -e .env; "
+        'test ! -e /etc/shadow; test -z "$MY_TOKEN"; '
+        'test -z "$(cat /proc/*/environ | grep -a CIMEND_)"; '
+        "if touch .git/config; then exit 1; fi; touch written"
+    )
+    checkout = machine.checkout(
+        BROKEN_PROJECT | with_commands(test=test) | {".gitignore": ".env\n", ".env": "A=b"}
+    )
+    done = checkout.check(*RUFF, MY_TOKEN="a-private-value")
+    assert checks_of(server, done) == {"failing check": True, "test": True}
+    assert not (checkout.path / "written").exists()
+    assert checkout.changed_by(done.json["fix"]["branch"]) == ["app.py"]
+
+
+def test_only_setup_has_the_network_and_what_it_installs_stays(machine, server):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = json.dumps(listener.getsockname()).replace("[", "(").replace("]", ")")
+        dial = f"{sys.executable} -c 'import socket; socket.create_connection({address})'"
+        commands = with_commands(setup=f"{dial}; touch installed", test="test -e installed", lint=dial)
+        done = machine.checkout(BROKEN_PROJECT | commands).check(*RUFF)
+    assert checks_of(server, done) == {"failing check": True, "lint": False, "test": True}
+
+
+@pytest.fixture
+def own_server(machine, nats_url, database_url):
+    def start(**variables):
+        server = machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=database_url, **variables)
+        machine.environment |= server.variables
+        return server
+
+    return start
+
+
+def test_a_check_is_limited_in_time_and_memory_and_leaves_no_process(machine, own_server):
+    server = own_server(CIMEND_CHECK_SECONDS="2", CIMEND_CHECK_MEMORY_MB="1000")
+    greedy = f"{sys.executable} -c 'bytearray(1500 << 20)'"
+    done = machine.checkout(
+        BROKEN_PROJECT | with_commands(lint=greedy, test="setsid sleep 4321 & sleep 4321")
+    ).check(*RUFF)
+    assert checks_of(server, done) == {"failing check": True, "lint": False, "test": False}
+    until(lambda: not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "4321"]])
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "none"])
+def test_validation_imports_the_clone_and_not_the_editable_original(machine, own_server, sandbox):
+    server = own_server(CIMEND_SANDBOX=sandbox)
+    test = ".venv/bin/python -c 'import shop; assert not hasattr(shop, \"os\"), shop.__file__'"
+    files = {"src/shop.py": UNUSED_IMPORT, ".gitignore": ".venv/\n__pycache__/\n"}
+    checkout = machine.checkout({"ruff.toml": BROKEN_PROJECT["ruff.toml"]} | files | with_commands(test=test))
+    machine.run(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=checkout.path)
+    (packages,) = checkout.path.glob(".venv/lib/*/site-packages")
+    (packages / "shop.pth").write_text(f"{checkout.path}/src\n")
+
+    done = checkout.check("ruff", "check", checkout.path)
+    assert checks_of(server, done) == {"failing check": True, "test": True}
+    assert done.json["fix"]["sandboxed"] is (sandbox == "auto")
+    assert checkout.read("src/shop.py") == UNUSED_IMPORT

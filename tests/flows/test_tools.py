@@ -1,0 +1,135 @@
+"""Fixes by the real tools."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support import toolchains
+from tests.support.samples import BROKEN_PROJECT, CLEAN, PROJECT, RUFF, UNUSED_IMPORT
+
+pytestmark = pytest.mark.usefixtures("server")
+
+UGLY = "x = {  'a':1 }\n"
+ESLINT = {"eslint.config.mjs": 'export default [{ rules: { "prefer-const": "error" } }];\n'}
+
+
+@pytest.mark.parametrize(
+    ("command", "broken", "mended"),
+    [
+        ("ruff format --check .", UGLY, 'x = {"a": 1}\n'),
+        (
+            "ruff check --select I --output-format concise .",
+            "import sys\nimport os\n",
+            "import os\nimport sys\n",
+        ),
+        ("black --check .", UGLY, 'x = {"a": 1}\n'),
+        ("isort --check-only .", "import sys\nimport os\n", "import os\nimport sys\n"),
+        ("make lint", "import os\nx = 1\n", "x = 1\n"),
+    ],
+)
+def test_python_tools(machine, command, broken, mended):
+    checkout = machine.checkout(PROJECT | {"my app.py": broken, "Makefile": "lint:\n\truff check .\n"})
+    branch = checkout.check(*command.split()).json["fix"]["branch"]
+    assert checkout.file_on(branch, "my app.py") == mended
+    assert checkout.changed_by(branch) == ["my app.py"]
+
+
+@pytest.mark.parametrize(
+    ("command", "broken", "mended"),
+    [
+        ("npx prettier --check src", "const a  = 'b'\n", 'const a = "b";\n'),
+        ("npm run lint", "export let a = 1;\n", "export const a = 1;\n"),
+    ],
+)
+def test_node_tools_from_the_projects_ignored_node_modules(machine, command, broken, mended):
+    package = '{"type": "module", "scripts": {"lint": "eslint src"}}\n'
+    checkout = machine.checkout(
+        ESLINT | {"package.json": package, ".gitignore": "node_modules/\n", "src/a.js": broken}
+    )
+    shutil.copytree(toolchains.NODE_MODULES, checkout.path / "node_modules", symlinks=True)
+    path = f"{toolchains.node_folder()}{os.pathsep}{machine.environment['PATH']}"
+    fix = checkout.check(*command.split(), PATH=path, npm_config_update_notifier="false").json["fix"]
+    assert checkout.file_on(fix["branch"], "src/a.js") == mended
+
+
+def test_a_repository_adds_its_own_tool(machine):
+    settings = '[[tools]]\nname = "spelling"\nfix = "sed -i.bak s/teh/the/ {files}"\n'
+    checkout = machine.checkout(
+        {
+            ".cimend.toml": settings,
+            "a.md": "teh end\n",
+            "b.txt": "teh rest\n",
+            "spelling": "! grep -Hn teh *.md\n",
+        }
+    )
+    branch = checkout.check("sh", "spelling").json["fix"]["branch"]
+    assert (checkout.file_on(branch, "a.md"), checkout.changed_by(branch)) == ("the end\n", ["a.md"])
+
+
+def test_only_the_files_that_the_failure_names_are_changed(machine):
+    wide = '[[tools]]\nname = "ruff"\nfix = "ruff check --fix . ; touch stray"\n'
+    checkout = machine.checkout(BROKEN_PROJECT | {"other.py": UNUSED_IMPORT, ".cimend.toml": wide})
+    assert checkout.changed_by(checkout.check("ruff", "check", "app.py").json["fix"]["branch"]) == ["app.py"]
+
+
+def test_a_second_try_runs_the_formatter_after_the_linter(machine):
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'lint = "ruff format --check ."'})
+    fix = checkout.check(*RUFF).json["fix"]
+    assert (fix["attempts"], checkout.file_on(fix["branch"], "app.py")) == (2, CLEAN)
+
+
+def escalation(checkout, *command):
+    fix = checkout.check(*command or RUFF).json["fix"]
+    assert (fix["outcome"], checkout.fix_branches()) == ("escalated", [])
+    return fix["reason"], fix["detail"]
+
+
+def test_a_fix_that_mends_only_part_is_not_offered(machine):
+    reason, detail = escalation(machine.checkout(PROJECT | {"app.py": "import os\nprint(nothing)\n"}))
+    assert reason == "validation_failed"
+    assert "F821" in detail
+
+
+def test_an_error_that_the_tool_cannot_fix_goes_to_a_person(machine):
+    assert escalation(machine.checkout(PROJECT | {"app.py": "print(nothing)\n"})) == (
+        "no_strategy",
+        "The fix mode of ruff changes nothing here.",
+    )
+
+
+def test_a_fix_that_breaks_the_tests_is_not_offered(machine):
+    needs_import = f"test = \"{sys.executable} -c 'from app import os'\""
+    assert (
+        escalation(machine.checkout(BROKEN_PROJECT | {".cimend.toml": needs_import}))[0]
+        == "validation_failed"
+    )
+
+
+def test_a_check_that_failed_before_blocks_nothing(machine):
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'test = "echo error: no database; exit 1"'})
+    assert checkout.check(*RUFF).json["fix"]["outcome"] == "proposed"
+
+
+def test_a_protected_path_is_not_changed(machine):
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'protected_paths = ["app.py"]'})
+    assert escalation(checkout) == ("guard_refused", "The change was refused: app.py is protected.")
+
+
+def test_a_failure_that_a_fresh_clone_does_not_show_is_not_fixed(machine):
+    checkout = machine.checkout(PROJECT | {".gitignore": "scratch.py\n", "scratch.py": UNUSED_IMPORT})
+    reason, detail = escalation(checkout, "ruff", "check", "--no-respect-gitignore", ".")
+    assert reason == "not_reproduced"
+    assert ".cimend.toml" in detail
+
+
+def test_the_same_failure_on_the_fix_itself_calls_a_person(machine):
+    checkout = machine.checkout(
+        BROKEN_PROJECT | {"check": 'test -e "$REPLAY" && cat "$REPLAY" && exit 1; ruff check .'}
+    )
+    replay = machine.folder / "output"
+    replay.write_text(machine.run(*RUFF, cwd=checkout.path).stdout)
+    checkout.git("merge", "--ff-only", checkout.check("sh", "check").json["fix"]["branch"])
+    again = checkout.check("sh", "check", REPLAY=str(replay)).json
+    assert (again["standing"], again["route"]["reason"]) == ("fix_failed", "fix_failed")

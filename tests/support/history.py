@@ -1,0 +1,63 @@
+"""Given these events, when this happens, then these follow: the services' decisions, with no bus."""
+
+from cimend.bus.contracts import Verdict
+from cimend.events import catalogue as ev
+from cimend.settings import Settings
+from cimend_analyzer import due as analyzer_due
+from cimend_analyzer import state as analyzer
+from cimend_detector import state as detector
+from cimend_detector.decide import decide
+from cimend_fixer import state as fixer
+from tests.support.builders import START, entry
+
+
+class History:
+    def __init__(self, *events, **settings):
+        self.settings = Settings(**settings)
+        self.folds = {fold.service: fold for fold in (detector.FOLD, analyzer.FOLD, fixer.FOLD)}
+        self.states = {name: fold.initial for name, fold in self.folds.items()}
+        self.now = START
+        for event in events:
+            self.when(event)
+
+    def when(self, event, time=None):
+        """The events that the detector and the analyzer answer with."""
+        self.now = time or self.now
+        cause = entry(event, time=self.now)
+        is_input = isinstance(event, detector.FOLD.reads)
+        answers = decide(self.settings, self.states["detector"], cause) if is_input else []
+        for each in (cause, *(entry(answer, time=self.now) for answer in answers)):
+            self._fold(each)
+        while verdicts := [item.event for item in self.analysis_due() if isinstance(item, Verdict)]:
+            for verdict in verdicts:
+                self._fold(entry(verdict, time=self.now))
+            answers += verdicts
+        return Answers(answers)
+
+    def analysis_due(self):
+        return list(analyzer_due.due(self.settings, self.states["analyzer"], self.now))
+
+    def _fold(self, each):
+        for name, fold in self.folds.items():
+            if isinstance(each.event, fold.reads) or each.subject.startswith(f"{fold.family}."):
+                self.states[name] = fold.evolve(self.states[name], each)
+
+    @property
+    def issues(self):
+        """Each issue as a person would see it."""
+        issues = self.states["detector"].issues
+        return {n: ("closed" if issues[n].closed_at else "open", issues[n].label) for n in sorted(issues)}
+
+
+class Answers(list):
+    def one(self, *kinds):
+        (only,) = [event for event in self if isinstance(event, kinds)]
+        return only
+
+    @property
+    def filing(self):
+        return self.one(ev.RetryEvaluated)
+
+    @property
+    def analysis(self):
+        return self.one(ev.AnalysisCompleted, ev.AnalysisSkipped)

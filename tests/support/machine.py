@@ -1,0 +1,173 @@
+"""A user's machine: an environment built from nothing, checkouts, and the cimend command."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+from tests.support.toolchains import PROGRAMS
+
+BIN = Path(sys.executable).parent
+
+
+@dataclass
+class Done:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        (only,) = self.lines
+        return only
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+    @property
+    def complaint(self):
+        """The one line in which cimend says what is wrong."""
+        assert "Traceback" not in self.stderr
+        (line,) = [line for line in self.stderr.splitlines() if line.startswith("cimend: ")]
+        return line.removeprefix("cimend: ")
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+    token: str
+    log: Path
+
+    @property
+    def variables(self):
+        return {"CIMEND_URL": self.url, "CIMEND_API_TOKEN": self.token}
+
+    def request(self, method, path, **options):
+        headers = {"Authorization": f"Bearer {self.token}", **options.pop("headers", {})}
+        return httpx.request(method, self.url + path, headers=headers, timeout=60, verify=False, **options)
+
+    def failures(self, **filters):
+        return self.request("GET", "/api/failures", params={"limit": 500, **filters}).json()["failures"]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+@dataclass
+class Machine:
+    folder: Path
+    environment: dict = field(init=False)
+    started: list = field(default_factory=list)
+
+    def __post_init__(self):
+        (self.folder / "home").mkdir()
+        self.environment = {
+            "PATH": os.pathsep.join([str(BIN), "/usr/local/bin", "/usr/bin", "/bin"]),
+            "HOME": str(self.folder / "home"),
+            "LANG": "C.UTF-8",
+            "CIMEND_PROGRAMS_DIR": str(PROGRAMS),
+            **{f"GIT_{who}_NAME": "tests" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "tests@cimend.invalid" for who in ("AUTHOR", "COMMITTER")},
+        }
+
+    def run(self, *command, cwd=None, input="", **variables):
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=cwd or self.folder,
+            env=self.environment | variables,
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        return Done(done.returncode, done.stdout, done.stderr)
+
+    def cimend(self, *arguments, **options):
+        return self.run(BIN / "cimend", *arguments, **options)
+
+    def start(self, *arguments, **variables):
+        log = self.folder / f"cimend-{len(self.started)}.log"
+        with log.open("w") as errors:
+            process = subprocess.Popen(
+                [BIN / "cimend", *map(str, arguments)],
+                cwd=self.folder,
+                env=self.environment | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            )
+        self.started.append(process)
+        return process, log
+
+    def up(self, *arguments, **variables):
+        process, log = self.start("up", "--port", "0", "--format", "json", *arguments, **variables)
+        select.select([process.stdout], [], [], 120)
+        line = process.stdout.readline()
+        assert line, log.read_text()
+        address = json.loads(line)
+        return Server(process, address["url"], address["token"], log)
+
+    def checkout(self, files, name="project", branch="main"):
+        checkout = Checkout(self, self.folder / name)
+        checkout.path.mkdir(parents=True)
+        checkout.git("init", "-q", f"--initial-branch={branch}")
+        if files:
+            checkout.commit(files)
+        return checkout
+
+    def shut_down(self):
+        for process in self.started:
+            process.terminate()
+        for process in self.started:
+            process.communicate(timeout=60)
+
+
+@dataclass
+class Checkout:
+    machine: Machine
+    path: Path
+
+    def git(self, *arguments):
+        done = self.machine.run("git", *arguments, cwd=self.path)
+        assert done.status == 0, done.stderr
+        return done.stdout.rstrip("\n")
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(text, encoding="utf-8")
+
+    def read(self, name):
+        return (self.path / name).read_text(encoding="utf-8")
+
+    def commit(self, files, message="A change"):
+        self.write(files)
+        self.git("add", "--all")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def check(self, *command, options=(), directory=".", **variables):
+        """`cimend run --format json`."""
+        arguments = ("run", "--format", "json", *options, "--", *command)
+        return self.machine.cimend(*arguments, cwd=self.path / directory, **variables)
+
+    def file_on(self, branch, name):
+        return self.git("show", f"{branch}:{name}") + "\n"
+
+    def changed_by(self, branch):
+        return self.git("diff", "--name-only", f"{branch}^", branch).splitlines()
+
+    def fix_branches(self):
+        return self.git("branch", "--format=%(refname:short)", "--list", "cimend/*").splitlines()
+
+    def as_the_user_left_it(self):
+        status = self.git("--no-optional-locks", "status", "--porcelain=v2", "--branch")
+        return status, self.git("ls-files", "--stage"), self.git("diff"), self.git("stash", "list")

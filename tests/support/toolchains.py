@@ -1,0 +1,41 @@
+"""Installs what the tests run for real. `make test` runs it first, so that no test waits for a download."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from cimend_cli.embedded import programs
+
+TOOLS = Path(__file__).parents[2] / ".tools"
+NODE_MODULES = TOOLS / "node_modules"
+PROGRAMS = programs.folder(os.environ.get("CIMEND_PROGRAMS_DIR"))
+NODE = programs.Program("node", "nodejs", (20, 19))
+NPM_PACKAGES = ["prettier@3.10.3", "eslint@10.17.0"]
+
+
+def node_folder():
+    return asyncio.run(programs.obtain(NODE, PROGRAMS)).parent
+
+
+async def install_servers():
+    await programs.bubblewrap(PROGRAMS)
+    await programs.obtain(programs.NATS, PROGRAMS)
+    await programs.obtain(programs.postgres(None), PROGRAMS)
+
+
+def install_npm_packages():
+    done = TOOLS / "installed"
+    if done.exists() and done.read_text() == str(NPM_PACKAGES):
+        return
+    TOOLS.mkdir(exist_ok=True)
+    path = f"{node_folder()}{os.pathsep}{os.environ['PATH']}"
+    npm = [shutil.which("npm", path=path), "install", "--silent", "--no-package-lock", "--prefix", TOOLS]
+    subprocess.run([*npm, *NPM_PACKAGES], check=True, env={**os.environ, "PATH": path})
+    done.write_text(str(NPM_PACKAGES))
+
+
+if __name__ == "__main__":
+    asyncio.run(install_servers())
+    install_npm_packages()
