@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import io
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
@@ -13,7 +13,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import BucketNotFoundError, NotFoundError
 from nats.js.object_store import ObjectStore
 
-from cimend.bus.streams import DAY, set_expiry
+from cimend.bus.streams import DAY
 
 READ_SECONDS = 10
 
@@ -22,16 +22,21 @@ READ_SECONDS = 10
 class Shelf:
     """An object store whose contents are compressed, and expire."""
 
+    jetstream: JetStreamContext
     store: ObjectStore
 
     @classmethod
     async def open(cls, jetstream: JetStreamContext, name: str, days: int, replicas: int) -> Self:
         try:
             store = await jetstream.object_store(name)
-            await set_expiry(jetstream, f"OBJ_{name}", days * DAY)
         except BucketNotFoundError:
             store = await jetstream.create_object_store(name, ttl=days * DAY, replicas=replicas)
-        return cls(store)
+        return cls(jetstream, store)
+
+    async def keep_for(self, days: int) -> None:
+        config = (await self.store.status()).stream_info.config
+        if config.max_age != days * DAY:
+            await self.jetstream.update_stream(replace(config, max_age=days * DAY))
 
     async def put(self, name: str, data: bytes) -> None:
         await self.store.put(name, await asyncio.to_thread(zlib.compress, data, 1))

@@ -33,11 +33,12 @@ class Task(Generic[W]):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """An event that is due and takes no work, so it needs no lease."""
+class Verdict(Generic[W]):
+    """An event that is due and takes no I/O, so it needs no lease."""
 
     cause: Cause
-    event: AnyEvent
+    work: W
+    reach: Callable[[], AnyEvent]  # called by the runner, so that a fault costs this verdict alone
 
 
 @dataclass(frozen=True)

@@ -42,11 +42,12 @@ class DeadLetters:
         await ensure_stream(jetstream, config)
         return cls(jetstream)
 
-    async def add(self, service: str, repository: str, event: str, error: BaseException) -> None:
+    async def add(self, service: str, repository: str, event: str, error: BaseException) -> DeadLetter:
         reason = redact_text(describe(error))[:2000]
         letter = DeadLetter(derive_id(service, event), service, repository, event, reason, datetime.now(UTC))
         logger.error("dead letter", letter=letter.id, cause=event, reason=reason, exc_info=error)
         await self.jetstream.publish(f"dead.{service}.{letter.id}", msgspec.json.encode(letter))
+        return letter
 
     async def all(self) -> list[DeadLetter]:
         letters: list[DeadLetter] = []

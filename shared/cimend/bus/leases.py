@@ -1,15 +1,16 @@
 """Leases: one replica at a time does a piece of slow work."""
 
 import asyncio
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from nats.js import JetStreamContext
-from nats.js.errors import APIError, BucketNotFoundError, KeyWrongLastSequenceError
+from nats.js.errors import APIError, BucketNotFoundError, KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
-from cimend.bus.streams import OUTAGES, set_expiry
+from cimend.bus.streams import OUTAGES
 
 BUCKET = "leases"
 
@@ -19,17 +20,28 @@ class LeaseLost(Exception):
 
 
 class Lease:
-    def __init__(self, bucket: KeyValue, key: str, revision: int, seconds: float) -> None:
-        self._bucket, self._key, self._revision, self._seconds = bucket, key, revision, seconds
+    def __init__(self, bucket: KeyValue, key: str, holder: bytes, revision: int, seconds: float) -> None:
+        self._bucket, self._key, self._holder, self._seconds = bucket, key, holder, seconds
+        self._revision = revision
         self._renewing = asyncio.Lock()
 
     async def renew(self) -> None:
         """Returns only if the lease has been held without a gap."""
         async with self._renewing:
-            try:
-                self._revision = await self._bucket.update(self._key, b"", self._revision)
-            except KeyWrongLastSequenceError:
-                raise LeaseLost(self._key) from None
+            while True:
+                try:
+                    self._revision = await self._bucket.update(self._key, self._holder, self._revision)
+                    return
+                except KeyWrongLastSequenceError:
+                    self._revision = await self._revision_if_ours()
+
+    async def _revision_if_ours(self) -> int:
+        """A renewal that timed out may have been stored all the same."""
+        with suppress(NotFoundError):
+            current = await self._bucket.get(self._key)
+            if current.value == self._holder and current.revision:
+                return current.revision
+        raise LeaseLost(self._key)
 
     async def keep(self) -> None:
         """Renew until cancelled. Returns when the lease is lost."""
@@ -57,13 +69,13 @@ class Leases:
         # The expiry is the bucket's: a key's own would be dropped by its first renewal.
         try:
             bucket = await jetstream.key_value(BUCKET)
-            await set_expiry(jetstream, f"KV_{BUCKET}", seconds)
         except BucketNotFoundError:
             bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=seconds, replicas=replicas)
-        return cls(bucket, seconds)
+        return cls(bucket, (await bucket.status()).ttl or seconds)
 
     async def take(self, key: str) -> Lease | None:
+        holder = uuid.uuid4().hex.encode()
         try:
-            return Lease(self.bucket, key, await self.bucket.create(key, b""), self.seconds)
+            return Lease(self.bucket, key, holder, await self.bucket.create(key, holder), self.seconds)
         except KeyWrongLastSequenceError:
             return None

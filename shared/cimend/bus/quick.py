@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import reduce
 from typing import Generic
 
 import structlog
@@ -22,8 +23,14 @@ logger = structlog.get_logger()
 
 
 class QuickRunner(Generic[S]):
-    def __init__(self, bus: Bus, fold: Fold[S], decide: Callable[[S, Entry], Sequence[AnyEvent]]) -> None:
-        self._bus, self._fold, self._decide = bus, fold, decide
+    def __init__(
+        self,
+        bus: Bus,
+        fold: Fold[S],
+        decide: Callable[[S, Entry], Sequence[AnyEvent]],
+        give_up: Callable[[Entry, str], Sequence[AnyEvent]],  # for an input that went to the dead letters
+    ) -> None:
+        self._bus, self._fold, self._decide, self._give_up = bus, fold, decide, give_up
         self.views = Views(bus, fold, in_causal_order=True)
 
     def running(self) -> AbstractAsyncContextManager[None]:
@@ -36,13 +43,9 @@ class QuickRunner(Generic[S]):
             state, decided = view.state, []
             batch: list[Entry] = []
             for cause in view.undecided.values():
-                try:
-                    state, entries = self._step(state, cause)
-                    batch += entries
-                except Exception as error:
-                    await self._bus.dead_letters.add(self._fold.service, repository, cause.id, error)
-                    with suppress(Exception):  # undecided, it is still a fact, as any replay will have it
-                        state = self._fold.evolve(state, cause)
+                with telemetry.span(f"{self._fold.service} decide", cause.traceparent):
+                    state, entries = await self._step(state, cause)
+                batch += entries
                 decided.append(cause.id)
                 if len(batch) >= EVENTS_A_TURN:
                     break
@@ -58,23 +61,26 @@ class QuickRunner(Generic[S]):
                 log_decision(entry)
             return 0 if view.undecided else None
 
-    def _step(self, state: S, cause: Entry) -> tuple[S, list[Entry]]:
-        service = self._fold.service
-        with telemetry.span(f"{service} decide", cause.traceparent):
-            entries = [
-                new_entry(
-                    cause.repository, event, derive_id(cause.id, service, event.type_name(), n), cause.id
-                )
-                for n, event in enumerate(self._decide(state, cause))
-            ]
+    async def _step(self, state: S, cause: Entry) -> tuple[S, list[Entry]]:
+        try:
+            entries = self._stamp(cause, self._decide(state, cause))
+            return reduce(self._fold.evolve, (cause, *entries), state), entries
+        except Exception as error:
+            letter = await self._bus.dead_letters.add(self._fold.service, cause.repository, cause.id, error)
+        entries = self._stamp(cause, self._give_up(cause, letter.reason))
+        with suppress(Exception):  # undecided, it is still a fact, as any replay will have it
+            state = reduce(self._fold.evolve, (cause, *entries), state)
+        return state, entries
+
+    def _stamp(self, cause: Entry, events: Sequence[AnyEvent]) -> list[Entry]:
+        ids = (derive_id(cause.id, self._fold.service, e.type_name(), n) for n, e in enumerate(events))
+        entries = [new_entry(cause.repository, e, id, cause.id) for e, id in zip(events, ids, strict=True)]
         # What cannot be stored is found here, where it costs this input alone rather than the whole batch.
         if len(entries) > MAX_BATCH - EVENTS_A_TURN:
             raise ValueError(f"one decision made {len(entries)} events")
         for entry in entries:
             encode(entry)
-        for entry in (cause, *entries):
-            state = self._fold.evolve(state, entry)
-        return state, entries
+        return entries
 
 
 def log_decision(entry: Entry) -> None:

@@ -16,7 +16,7 @@ from cimend import telemetry
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S, Task, Verdict, W, Wait
 from cimend.bus.leases import Lease, LeaseLost
-from cimend.bus.log import Conflict, new_entry
+from cimend.bus.log import Conflict, encode, new_entry
 from cimend.bus.quick import EVENTS_A_TURN, log_decision
 from cimend.bus.streams import OUTAGES
 from cimend.bus.views import View, Views
@@ -43,15 +43,15 @@ class Shift(Generic[S]):
 
 
 def _no_tasks(*_: object) -> NoReturn:
-    raise TypeError("a worker whose `due` gives tasks needs `perform` and `give_up`")
+    raise TypeError("a worker whose `due` gives tasks needs `perform`")
 
 
 @dataclass(frozen=True)
 class Worker(Generic[S, W]):
     fold: Fold[S]
-    due: Callable[[S, datetime], Iterable[Task[W] | Verdict | Wait]]  # most urgent first
+    due: Callable[[S, datetime], Iterable[Task[W] | Verdict[W] | Wait]]  # most urgent first
+    give_up: Callable[[W, str], AnyEvent]  # ends work that went to the dead letters
     perform: Callable[[W, Shift[S]], Awaitable[AnyEvent]] = _no_tasks  # returns the event that ends the task
-    give_up: Callable[[W, str], AnyEvent] = _no_tasks  # ends a task that went to the dead letters
     slots: int = 1
     backoff_seconds: float = 1.0
     grace_seconds: float = 10.0
@@ -96,7 +96,7 @@ class SlowRunner(Generic[S, W]):
         async with view.lock:
             await self.views.catch_up(view, through)
             now = datetime.now(UTC)
-            verdicts: list[Verdict] = []
+            verdicts: list[Verdict[W]] = []
             tasks: list[Task[W]] = []
             waits: list[float] = []
             for item in self._worker.due(view.state, now):
@@ -110,17 +110,26 @@ class SlowRunner(Generic[S, W]):
                     break
             if verdicts:
                 with suppress(Conflict):
-                    await self._append(view, self._stamp_verdicts(view, verdicts))
+                    await self._append(view, await self._reach(view, verdicts))
                 return 0
         await self._start(repository, tasks)
         return min([*waits, POLL_SECONDS] if tasks else waits, default=None)
 
-    def _stamp_verdicts(self, view: View[S], verdicts: Sequence[Verdict]) -> list[Entry]:
+    async def _reach(self, view: View[S], verdicts: Sequence[Verdict[W]]) -> list[Entry]:
         entries = []
         for position, verdict in enumerate(verdicts):
             with telemetry.span(f"{self._service} decide", verdict.cause.traceparent):
-                entries.append(self._stamp(view, verdict.cause, verdict.event, position))
+                try:
+                    encode(entry := self._stamp(view, verdict.cause, verdict.reach(), position))
+                except Exception as error:
+                    ending = await self._give_up(view.repository, verdict, error)
+                    entry = self._stamp(view, verdict.cause, ending, position)
+                entries.append(entry)
         return entries
+
+    async def _give_up(self, repository: str, due: Task[W] | Verdict[W], error: Exception) -> AnyEvent:
+        letter = await self._bus.dead_letters.add(self._service, repository, due.cause.id, error)
+        return self._worker.give_up(due.work, letter.reason)
 
     def _stamp(self, view: View[S], cause: Cause, event: AnyEvent, position: int = 0) -> Entry:
         id = derive_id(cause.id, self._service, event.type_name(), view.own, position)
@@ -217,8 +226,7 @@ class SlowRunner(Generic[S, W]):
             setback.faults += 1
             if isinstance(error, PassingFault) and setback.faults < TRIES:
                 raise
-            await self._bus.dead_letters.add(self._service, repository, task.cause.id, error)
-            await shift.record(self._worker.give_up(task.work, redact_text(describe(error))[:1000]))
+            await shift.record(await self._give_up(repository, task, error))
         setback.faults = 0
 
     def _backoff(self, faults: int) -> float:

@@ -2,12 +2,12 @@
 
 import asyncio
 import inspect
-import sys
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, get_args
 
 import msgspec
@@ -15,10 +15,10 @@ import structlog
 from immutables import Map
 from nats.js.errors import DigestMismatchError
 
+from cimend import events, policy
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S
 from cimend.bus.log import Stored, of_repository
-from cimend.events import catalogue
 from cimend.events.entry import Entry
 from cimend.values import Value, derive_id
 
@@ -55,9 +55,13 @@ class Views(Generic[S]):
         decided, however many other inputs reached the log in between."""
         self._bus, self._fold, self._in_causal_order = bus, fold, in_causal_order
         self._views: dict[str, View[S]] = {}
-        # Any change to the fold's code or to the events outdates its snapshots.
-        modules = (sys.modules[fold.evolve.__module__], catalogue)
-        self._version = derive_id(*map(inspect.getsource, modules))
+        # Any change to the fold's code, or to a type that it may hold, outdates its snapshots.
+        sources = [
+            Path(inspect.getfile(fold.evolve)),
+            Path(policy.__file__),
+            *Path(events.__file__).parent.glob("*.py"),
+        ]
+        self._version = derive_id(*sorted(source.read_bytes() for source in sources))
 
     def __getitem__(self, repository: str) -> View[S]:
         view = self._views.get(repository) or self._views.setdefault(

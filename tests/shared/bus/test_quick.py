@@ -10,7 +10,7 @@ from cimend import telemetry
 from cimend.bus.log import new_entry
 from cimend.bus.quick import QuickRunner
 from cimend.settings import Settings
-from cimend_detector.decide import decide
+from cimend_detector.decide import decide, give_up
 from cimend_detector.state import FOLD
 from tests.support.builders import entry, failure, passes, run
 from tests.support.bus import entries, events, is_settled, publish
@@ -21,7 +21,7 @@ DECIDE = partial(decide, Settings())
 
 
 def detector(bus, decide=DECIDE):
-    return QuickRunner(bus, FOLD, decide)
+    return QuickRunner(bus, FOLD, decide, give_up)
 
 
 async def test_replicas_decide_each_input_once_and_in_log_order(bus):
@@ -67,6 +67,7 @@ async def test_an_input_that_cannot_be_decided_or_read_blocks_nothing(bus):
         _, healthy = await publish(bus, failure(run(1), name="poison"), failure(run(1)))
         await eventually(lambda: is_settled(bus, "detector"))
     assert [each.cause for each in await entries(bus, FILINGS)] == [healthy.id]
+    assert [event.why for event in await events(bus, "issue.failure_dropped.*")] == ["KeyError: 'poison'"]
     unreadable, undecidable = await bus.dead_letters.all()
     assert "malformed" in unreadable.reason
     assert (undecidable.service, undecidable.reason) == ("detector", "KeyError: 'poison'")

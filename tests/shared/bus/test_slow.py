@@ -3,12 +3,13 @@
 import asyncio
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from immutables import Map
 
 from cimend.bus.connection import connect
-from cimend.bus.contracts import Fold, Task, Wait
+from cimend.bus.contracts import Fold, Task, Verdict, Wait
 from cimend.bus.slow import TRIES, SlowRunner, Worker
 from cimend.errors import PassingFault, Unavailable
 from cimend.events import catalogue as ev
@@ -45,7 +46,7 @@ def finish(work, detail="done"):
 def replica(bus, perform, due=due, **more):
     fold = Fold("worker", "fix", (ev.FailureDetected,), State(), evolve)
     options = {"backoff_seconds": 0.01, "grace_seconds": 0.1} | more
-    return SlowRunner(bus, Worker(fold, due, perform, finish, **options)).running()
+    return SlowRunner(bus, Worker(fold, due, finish, perform, **options)).running()
 
 
 def failures(count):
@@ -150,6 +151,26 @@ async def test_work_that_falls_due_later_needs_no_further_event(bus):
     async with replica(bus, perform, lambda state, now: due(state, now) if now >= then else [Wait(then)]):
         await publish(bus, *failures(1))
         assert await details(bus) == ["True"]
+
+
+async def test_a_verdict_that_cannot_be_reached_or_stored_costs_only_itself(bus):
+    def judge(work):
+        return finish(work, {"branch-1": "x" * (1 << 20), "branch-2": "done"}[work.run.branch])
+
+    def verdicts(state, now):
+        return [Verdict(task.cause, task.work, partial(judge, task.work)) for task in due(state, now)]
+
+    async with replica(bus, None, verdicts):
+        await publish(bus, *failures(3))
+        assert sorted(detail[:8] for detail in await details(bus, 3)) == ["KeyError", "ValueErr", "done"]
+
+
+async def test_a_renewal_that_was_stored_but_not_heard_of_keeps_the_lease(bus):
+    lease = await bus.leases.take("key")
+    stored = await bus.leases.bucket.get("key")
+    await bus.leases.bucket.update("key", stored.value, stored.revision)
+    await lease.renew()
+    assert await bus.leases.take("key") is None
 
 
 async def finishing(work, shift):
