@@ -74,8 +74,10 @@ class Checkout:
 
     async def command_that_takes(self, branch: str, commit: str) -> str | None:
         """None if the fix is no longer there."""
-        if await self.git.ask("rev-parse", "-q", "--verify", f"refs/heads/{branch}") != commit:
+        if not await self.patch(commit):
             return None
+        if await self.git.ask("rev-parse", "-q", "--verify", f"refs/heads/{branch}") != commit:
+            branch = commit[:12]  # the branch was deleted or moved
         if not self.uncommitted and await self.git.ask("rev-parse", f"{commit}^") == self.commit:
             return f"git merge --ff-only {branch}"
         if not self.uncommitted:
@@ -89,4 +91,9 @@ class Checkout:
         patch = await self.patch(commit)
         if not patch:
             raise Problem(f"the fix, {commit[:7]}, is no longer in this repository")
-        await self.git.raw("apply", "--whitespace=nowarn", stdin=patch)
+        try:
+            await self.git.raw("apply", "--whitespace=nowarn", stdin=patch)
+        except GitError:
+            raise Problem(
+                "the files have changed since the check ran, so nothing was applied; run it again"
+            ) from None

@@ -19,6 +19,7 @@ from cimend.story import Story
 from cimend_cli.embedded.data_dir import Address
 
 SEND_TRIES = 3
+LEDGER_TRIES = 20
 RECONNECT_SECONDS = 30
 
 
@@ -66,11 +67,15 @@ class Client:
                     raise Problem(f"{error}; the failure is stored, as {receipt.failure_id}") from None
             await asyncio.sleep(0.3)
 
-    async def failure(self, id: str) -> dict[str, Any] | None:
-        """None if this server has no ledger, or the ledger has not heard of it."""
-        with suppress(Problem, Unavailable):
-            async with self._request("GET", f"/api/failures/{id}") as reply:
-                return msgspec.json.decode(await reply.aread(), type=dict[str, Any])
+    async def ended_failure(self, id: str) -> dict[str, Any] | None:
+        """Waits a little for the ledger, which may lag. None if this server has none."""
+        for _ in range(LEDGER_TRIES):
+            with suppress(Problem, Unavailable):
+                async with self._request("GET", f"/api/failures/{id}") as reply:
+                    found = msgspec.json.decode(await reply.aread(), type=dict[str, Any])
+                    if found.get("ended_at"):
+                        return found
+            await asyncio.sleep(0.1)
         return None
 
     @asynccontextmanager

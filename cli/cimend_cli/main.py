@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
-from cimend.errors import Problem, describe
+from cimend.errors import Problem, UsageError, describe
 from cimend_cli.commands.demo import demo
 from cimend_cli.commands.explain import explain
 from cimend_cli.commands.run import run
@@ -31,7 +31,7 @@ def main() -> None:
     try:
         status = app(exit_on_error=False, print_error=False)
         sys.stdout.flush()
-    except CycloptsError as error:
+    except (CycloptsError, UsageError) as error:
         status = _complain(" ".join(str(error).split()), USAGE)
     except Problem as problem:
         status = _complain(str(problem), 1)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 Format = Annotated[
     Literal["text", "json"],
@@ -11,6 +11,11 @@ Format = Annotated[
 ]
 DataDir = Annotated[Path | None, Parameter(help="Where the embedded servers keep their data.")]
 Config = Annotated[Path | None, Parameter(help="The operator's settings, instead of cimend.toml.")]
-Port = Annotated[int | None, Parameter(help="The port to serve on; 0 takes any free one.")]
+Port = Annotated[
+    int | None,
+    Parameter(
+        validator=validators.Number(gte=0, lte=65535), help="The port to serve on; 0 takes any free one."
+    ),
+]
 Host = Annotated[str | None, Parameter(help="The address to serve on.")]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]

@@ -44,7 +44,8 @@ class Output:
                 for row in rows[shown:]:
                     self.row(*row)
                 shown = len(rows)
-                spinner.update(_DOING.get(story.status, ""))
+                waiting = story.filing and not story.filing.opens_issue and story.status is Status.ANALYSING
+                spinner.update("waiting for the fix under way" if waiting else _DOING.get(story.status, ""))
 
             yield show
 
@@ -68,7 +69,7 @@ class Output:
         if first:
             ending = first["fix"] or first["route"] or {}
             outcome = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
-            self.row("first time", f"{first['status']}{': ' if outcome else ''}{outcome}")
+            self.row("earlier", f"{first['status']}{': ' if outcome else ''}{outcome}")
 
     def patch(self, patch: bytes) -> None:
         lines = patch.decode(errors="replace").replace("\r", "").splitlines()
@@ -89,7 +90,11 @@ class Output:
         if command:
             self.row("take it", command, GOOD)
         else:
-            self.row("gone", "that branch has been deleted or changed since", CARE)
+            self.row(
+                "gone",
+                "that fix has been deleted; after any change to the tree, cimend makes a new one",
+                CARE,
+            )
 
     def applied(self) -> None:
         self.row("applied", "the fix is in your working tree, uncommitted", GOOD)

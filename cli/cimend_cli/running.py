@@ -80,10 +80,11 @@ async def run(
         status, log = await _execute(invocation, output)
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
+        hint = "; for a line of shell, use sh -c '…'" if " " in invocation.command[0] else ""
         return _warn(
             NOT_FOUND if missing else NOT_EXECUTABLE,
             {"passed": False},
-            f"{invocation.command[0]}: {'command not found' if missing else error.strerror}",
+            f"{invocation.command[0]}: {'command not found' if missing else error.strerror}{hint}",
         )
 
     result: dict[str, Any] = {"passed": status == 0}
@@ -183,11 +184,11 @@ async def _conclude(
     told: Story, apply: bool, checkout: Checkout, api: Client, output: Output, result: dict[str, Any]
 ) -> None:
     fix = result["fix"]
-    if told.status is Status.DUPLICATE and told.filing:
-        if first := await api.failure(told.filing.first_failure_id):
-            result["first_failure"] = {key: first[key] for key in ("failure_id", "status", "route", "fix")}
-            fix = first["fix"]
-        output.duplicate(told, first)
+    if told.answered_as:
+        if earlier := await api.ended_failure(told.answered_as):
+            result["earlier"] = {key: earlier[key] for key in ("failure_id", "status", "route", "fix")}
+            fix = earlier["fix"]
+        output.duplicate(told, earlier)
     else:
         output.findings(told)
     if fix and fix["commit"]:
@@ -199,3 +200,5 @@ async def _conclude(
             output.applied()
         else:
             output.offer(await checkout.command_that_takes(fix["branch"], fix["commit"]))
+    elif apply:
+        notes.warn("there is no fix to apply")

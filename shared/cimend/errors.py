@@ -5,6 +5,10 @@ class Problem(Exception):
     """Something a person can mend. Its message is one line, shown without a traceback."""
 
 
+class UsageError(Problem):
+    """The command line was not as it should be."""
+
+
 class PassingFault(Exception):
     """May work next time, so it is tried again, a few times, with backoff."""
 

@@ -37,6 +37,7 @@ class Story(Value):
     detail: str = ""
     filing: ev.RetryEvaluated | None = None
     analysis: ev.AnalysisCompleted | None = None
+    answered_as: str | None = None  # for a duplicate: the failure whose story has the outcome
     reproduction: ev.FixReproduced | None = None
     attempts: tuple[ev.FixAttempted, ...] = ()
     fix: ev.FixFinished | None = None
@@ -63,9 +64,11 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
     match event:
         case ev.RetryEvaluated():
             return replace(story, status=Status.ANALYSING, filing=event)
+        case ev.FailureDropped():
+            return replace(story, status=Status.ESCALATED, reason=Reason.INTERNAL_ERROR, detail=event.why)
         case ev.AnalysisSkipped(reason=reason):
             status = Status.DUPLICATE if reason is Reason.DUPLICATE else Status.SUPERSEDED
-            return replace(story, status=status, reason=reason)
+            return replace(story, status=status, reason=reason, answered_as=event.answered_as)
         case ev.AnalysisCompleted(route=route):
             status = _ROUTED[route.action]
             return replace(story, status=status, analysis=event, reason=route.reason, detail=route.detail)

@@ -34,7 +34,9 @@ def test_a_repositorys_own_tool_makes_unknown_output_fixable():
 
 
 def test_a_duplicate_is_not_analysed_again():
-    assert History(failure(run(1))).when(failure(run(1), leg="b")).analysis.reason == "duplicate"
+    first = failure(run(1))
+    skipped = History(first, finished(first, Outcome.PROPOSED)).when(failure(run(2))).analysis
+    assert (skipped.reason, skipped.answered_as) == ("duplicate", first.failure_id)
 
 
 def test_a_failure_that_a_newer_run_has_overtaken_is_not_analysed():
@@ -44,8 +46,10 @@ def test_a_failure_that_a_newer_run_has_overtaken_is_not_analysed():
 def test_a_duplicate_is_routed_again_once_if_the_fix_was_superseded():
     first = failure(run(1))
     history = History(first, finished(first, Outcome.SUPERSEDED))
-    assert history.when(failure(run(2))).analysis.route.action == "fix"
-    assert history.when(failure(run(2), leg="b")).analysis.reason == "duplicate"
+    second = failure(run(2))
+    assert history.when(second).analysis.route.action == "fix"
+    history.when(failure(run(2), leg="b"))
+    assert history.when(finished(second, Outcome.SUPERSEDED)).analysis.reason == "duplicate"
 
 
 def test_a_duplicate_on_a_newer_commit_waits_to_hear_how_the_fix_ends():
@@ -69,3 +73,9 @@ def test_a_failure_that_did_not_reproduce_is_tried_again_only_under_new_settings
     assert history.when(failure(run(2))).analysis.reason == "duplicate"
     history.when(ev.SettingsRead(RepositorySettings(setup="npm ci")))
     assert history.when(failure(run(3))).analysis.route.action == "fix"
+
+
+def test_a_failure_that_is_resolved_while_it_waits_is_not_analysed():
+    history = History()
+    history.when(failure(run(1)), analyse=False)
+    assert history.when(passes(run(2))).analysis.reason == "superseded"

@@ -61,6 +61,16 @@ def test_it_recovers_after_kill_9_with_its_data(machine, victims):
     assert all(map(is_gone, children))
 
 
+def test_a_fix_that_kill_9_cut_short_is_finished_by_the_next_run(machine):
+    machine.environment["CIMEND_LEASE_SECONDS"] = "2"
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'test = "sleep 1"'})
+    process, _ = machine.start("run", "--", *RUFF, cwd=checkout.path)
+    next(line for line in process.stdout if b"reproduced" in line)
+    process.kill()
+    assert checkout.check(*RUFF, options=["--apply"]).json["applied"]
+    assert len(checkout.fix_branches()) == 1
+
+
 def test_a_server_that_dies_is_started_again(machine):
     checkout = machine.checkout(BROKEN_PROJECT)
     server = machine.up()

@@ -29,6 +29,11 @@ def test_a_pull_request_closed_unmerged_closes_its_issues():
     assert history.issues == {1: ("closed", None), 2: ("closed", None), 3: OPEN}
 
 
+def test_the_next_pull_request_from_a_branch_does_not_resolve_an_abandoned_issue():
+    history = History(failure(run(1)), pull_closed(2, merged=False), passes(run(3, pull=13)))
+    assert history.issues == {1: ("closed", None)}
+
+
 def test_a_reopened_pull_request_fails_anew():
     history = History(failure(run(1)), pull_closed(2, merged=False), failure(run(3)))
     assert history.issues == {1: ("closed", None), 2: OPEN}

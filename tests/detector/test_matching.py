@@ -73,6 +73,7 @@ def test_the_same_failure_on_the_commit_that_claimed_to_fix_it_is_a_failed_fix(c
     first = failure(run(1))
     history = History(first, ev.FixFinished(first.failure_id, 1, Outcome.PUSHED, commit="the-fix"))
     assert history.when(failure(run(2, commit=commit))).filing.standing == standing
+    assert history.when(failure(run(2, commit=commit), leg="b")).filing.standing == "duplicate"
 
 
 def test_another_issues_failure_on_a_fix_commit_is_only_a_duplicate():

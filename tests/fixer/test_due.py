@@ -1,6 +1,6 @@
 from cimend.events.vocabulary import Category
 from cimend_fixer.due import due
-from tests.support.builders import START, failure, reading, run
+from tests.support.builders import START, failure, passes, reading, run
 from tests.support.history import History
 
 
@@ -16,3 +16,12 @@ def test_simple_fixes_go_first_and_a_branch_has_one_lease():
         ("format", "other"),
         ("build", "feature/6-dark-mode"),
     ]
+
+
+def test_a_fix_knows_that_its_issue_was_resolved_just_before_it_was_routed():
+    history = History()
+    history.when(failure(run(1)), analyse=False)
+    (verdict,) = history.analysis_due()
+    history.when(passes(run(2)), analyse=False)
+    history.when(verdict.reach())
+    assert [task.work.issue_resolved for task in due(history.states["fixer"], START)] == [True]

@@ -82,6 +82,16 @@ def test_apply_changes_the_working_tree_alone_for_a_duplicate_too(machine, runs_
     assert machine.run(*RUFF, cwd=checkout.path).status == 0
 
 
+def test_a_duplicate_on_a_changed_tree_gets_a_fix_that_is_proved_on_that_tree(machine):
+    checkout = machine.checkout(PROJECT | {"app.py": "x=1\n"})
+    first = checkout.check("black", "--check", ".").json
+    checkout.commit({"app.py": "x = 1\ny=2\n"})
+    second = checkout.check("black", "--check", ".").json
+    assert (second["standing"], checkout.fix_branches()) == ("duplicate", [first["fix"]["branch"]])
+    assert checkout.file_on(second["fix"]["branch"], "app.py") == "x = 1\ny = 2\n"
+    assert checkout.check("black", "--check", ".").json["earlier"]["fix"] == second["fix"]
+
+
 def test_a_moved_checkout_is_the_same_repository_and_a_copy_is_not(machine):
     checkout = machine.checkout(BROKEN_PROJECT)
     checkout.check(*RUFF)

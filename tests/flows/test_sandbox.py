@@ -82,7 +82,19 @@ def test_validation_imports_the_clone_and_not_the_editable_original(machine, own
     (packages,) = checkout.path.glob(".venv/lib/*/site-packages")
     (packages / "shop.pth").write_text(f"{checkout.path}/src\n")
 
-    done = checkout.check("ruff", "check", checkout.path)
+    (machine.folder / "link").symlink_to(checkout.path)
+    done = checkout.check("ruff", "check", machine.folder / "link")
     assert checks_of(server, done) == {"failing check": True, "test": True}
     assert done.json["fix"]["sandboxed"] is (sandbox == "auto")
     assert checkout.read("src/shop.py") == UNUSED_IMPORT
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "none"])
+def test_an_error_in_a_submodule_is_neither_fixed_nor_overlooked(machine, own_server, sandbox):
+    own_server(CIMEND_SANDBOX=sandbox)
+    library = machine.checkout({"lib.py": UNUSED_IMPORT}, name="library")
+    checkout = machine.checkout(BROKEN_PROJECT)
+    checkout.git("-c", "protocol.file.allow=always", "submodule", "add", library.path, "lib")
+    checkout.commit({})
+    assert checkout.check(*RUFF).json["fix"]["reason"] == "validation_failed"
+    assert checkout.read("lib/lib.py") == UNUSED_IMPORT

@@ -112,6 +112,11 @@ def test_a_check_that_failed_before_blocks_nothing(machine):
     assert checkout.check(*RUFF).json["fix"]["outcome"] == "proposed"
 
 
+def test_a_check_that_cannot_start_proves_nothing(machine):
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'test = "no-such-runner"'})
+    assert escalation(checkout)[0] == "validation_failed"
+
+
 def test_a_protected_path_is_not_changed(machine):
     checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'protected_paths = ["app.py"]'})
     assert escalation(checkout) == ("guard_refused", "The change was refused: app.py is protected.")

@@ -5,6 +5,7 @@ import pytest
 
 from cimend.errors import Problem
 from cimend.events import catalogue as ev
+from cimend.events.vocabulary import Outcome
 from cimend_ledger import database, follow, queries
 from tests.support.builders import entry, failure, passes, run
 from tests.support.bus import publish
@@ -29,10 +30,14 @@ async def live_through(bus, *news):
 
 async def test_a_failure_shows_its_story_and_its_issues_fate(bus, pool):
     first = failure(run(1))
-    await live_through(bus, first, failure(run(1), leg="b"), failure(run(1), name="test"))
-    await publish(
-        bus, ev.FixFinished(first.failure_id, 1, "pushed", branch="b"), ev.IssueLabelled(1, "fix-pending", "")
+    await live_through(
+        bus,
+        first,
+        ev.FixFinished(first.failure_id, 1, Outcome.PUSHED),
+        failure(run(1), leg="b"),
+        failure(run(1), name="test"),
     )
+    await publish(bus, ev.IssueLabelled(1, "fix-pending", ""))
     await follow.catch_up(bus, pool)
 
     rows, _ = await listed(pool)

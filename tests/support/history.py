@@ -20,7 +20,7 @@ class History:
         for event in events:
             self.when(event)
 
-    def when(self, event, time=None):
+    def when(self, event, time=None, *, analyse=True):
         """The events that the detector and the analyzer answer with."""
         self.now = time or self.now
         cause = entry(event, time=self.now)
@@ -28,7 +28,7 @@ class History:
         answers = decide(self.settings, self.states["detector"], cause) if is_input else []
         for each in (cause, *(entry(answer, time=self.now) for answer in answers)):
             self._fold(each)
-        while verdicts := [item.event for item in self.analysis_due() if isinstance(item, Verdict)]:
+        while analyse and (verdicts := [v.reach() for v in self.analysis_due() if isinstance(v, Verdict)]):
             for verdict in verdicts:
                 self._fold(entry(verdict, time=self.now))
             answers += verdicts

@@ -93,12 +93,12 @@ class Machine:
     def cimend(self, *arguments, **options):
         return self.run(BIN / "cimend", *arguments, **options)
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, cwd=None, **variables):
         log = self.folder / f"cimend-{len(self.started)}.log"
         with log.open("w") as errors:
             process = subprocess.Popen(
                 [BIN / "cimend", *map(str, arguments)],
-                cwd=self.folder,
+                cwd=cwd or self.folder,
                 env=self.environment | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from cimend.errors import Problem
+from cimend.errors import UsageError
 from cimend_cli.options import Config, DataDir, Flag, Format
 
 
@@ -36,7 +36,7 @@ def run(
         Seconds to wait for the outcome.
     """
     if not command:
-        raise Problem("give the check after --, as in: cimend run -- ruff check .")
+        raise UsageError("give the check after --, as in: cimend run -- ruff check .")
 
     import asyncio
 

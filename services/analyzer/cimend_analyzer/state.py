@@ -1,7 +1,5 @@
 """What the analyzer remembers of a repository: failures that await an answer, and unfinished issues."""
 
-from enum import auto
-
 from immutables import Map
 from msgspec.structs import replace
 
@@ -10,34 +8,18 @@ from cimend.events import catalogue as ev
 from cimend.events.entry import Cause, Entry
 from cimend.events.vocabulary import Action, Outcome, Reason
 from cimend.policy import RepositorySettings
-from cimend.values import Value, Word
-
-# These speak of cimend's circumstances, not of the failure, so its next occurrence gets another look.
-HELD_BACK = (Reason.SUPERSEDED, Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR)
-# These may change with the repository's settings.
-UP_TO_SETTINGS = (
-    Reason.POLICY,
-    Reason.LOW_CONFIDENCE,
-    Reason.NOT_FIXABLE,
-    Reason.NO_STRATEGY,
-    Reason.NOT_REPRODUCED,
-    Reason.GUARD_REFUSED,
-    Reason.VALIDATION_FAILED,
-)
-
-
-class Progress(Word):
-    FIXING = auto()
-    HELD_BACK = auto()
-    ESCALATED = auto()
+from cimend.values import Value
 
 
 class Work(Value, array_like=True):
-    """What came of the last look at an open issue, unless that settled it."""
+    """The last look at an open issue, and what came of it."""
 
-    progress: Progress
-    commit: str = ""
+    failure_id: str
+    commit: str
+    outcome: Outcome | None = None  # None while it is being fixed
+    reason: Reason | None = None
     settings_revision: int = 0
+    filings: int = 0  # how many failures had been filed when it ended
 
 
 class Filed(Value):
@@ -45,6 +27,8 @@ class Filed(Value):
     cause: Cause
     failure: ev.FailureDetected
     filing: ev.RetryEvaluated
+    overtaken: bool  # the failure is gone already
+    issue_closed: bool = False
 
 
 class State(Value):
@@ -63,47 +47,64 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.FailureDetected():
             return replace(state, detected=state.detected.set(event.failure_id, event))
         case ev.RetryEvaluated(failure_id=id):
-            filed = Filed(state.filings, entry.as_cause, state.detected[id], event)
+            filed = Filed(state.filings, entry.as_cause, state.detected[id], event, event.outdated)
             return replace(
                 state,
                 detected=state.detected.delete(id),
                 filed=state.filed.set(id, filed),
                 filings=state.filings + 1,
             )
-        case ev.AnalysisCompleted(route=route) if route.action is Action.FIX:
-            fixing = Work(Progress.FIXING, state.filed[event.failure_id].failure.run.commit)
-            return replace(_answered(state, event), work=state.work.set(event.issue, fixing))
         case ev.AnalysisCompleted(route=route):
-            return _conclude(_answered(state, event), event.issue, route.reason)
+            state = _begin(state, event.failure_id)
+            return (
+                state
+                if route.action is Action.FIX
+                else _end(state, event.issue, Outcome.ESCALATED, route.reason)
+            )
         case ev.AnalysisSkipped() if state.filed[event.failure_id].filing.opens_issue:
-            return _conclude(_answered(state, event), event.issue, event.reason)
+            return _end(_begin(state, event.failure_id), event.issue, Outcome.SUPERSEDED, event.reason)
         case ev.AnalysisSkipped():
-            return _answered(state, event)
-        case ev.FixFinished() if event.issue in state.work:
-            superseded = event.outcome is Outcome.SUPERSEDED
-            return _conclude(state, event.issue, Reason.SUPERSEDED if superseded else event.reason)
-        case ev.IssueClosed():
-            return _conclude(state, event.issue, None)
+            return replace(state, filed=state.filed.delete(event.failure_id))
+        case ev.FixFinished():
+            return _end(state, event.issue, event.outcome, event.reason)
+        case ev.FailureDropped():
+            return replace(state, detected=state.detected.delete(event.failure_id))
+        case ev.IssueLabelled() | ev.IssueClosed() if event.resolves:
+            closed = isinstance(event, ev.IssueClosed)
+            concerned = {id: filed for id, filed in state.filed.items() if filed.filing.issue == event.issue}
+            waiting = {id: replace(f, overtaken=True, issue_closed=closed) for id, f in concerned.items()}
+            state = replace(state, filed=state.filed.update(waiting))
+            if closed and event.issue in state.work:
+                return replace(state, work=state.work.delete(event.issue))
     return state
 
 
-def _answered(state: State, answer: ev.AnalysisCompleted | ev.AnalysisSkipped) -> State:
-    return replace(state, filed=state.filed.delete(answer.failure_id))
+def _begin(state: State, failure_id: str) -> State:
+    filed = state.filed[failure_id]
+    work = Work(failure_id, filed.failure.run.commit, settings_revision=state.settings_revision)
+    kept = state.work if filed.issue_closed else state.work.set(filed.filing.issue, work)
+    return replace(state, filed=state.filed.delete(failure_id), work=kept)
 
 
-def _conclude(state: State, issue: int, reason: Reason | None) -> State:
-    if reason in HELD_BACK:
-        return replace(state, work=state.work.set(issue, Work(Progress.HELD_BACK)))
-    if reason in UP_TO_SETTINGS:
-        escalated = Work(Progress.ESCALATED, settings_revision=state.settings_revision)
-        return replace(state, work=state.work.set(issue, escalated))
-    return replace(state, work=state.work.delete(issue)) if issue in state.work else state
+def _end(state: State, issue: int, outcome: Outcome, reason: Reason | None) -> State:
+    if issue not in state.work:
+        return state
+    ended = replace(state.work[issue], outcome=outcome, reason=reason, filings=state.filings)
+    return replace(state, work=state.work.set(issue, ended))
 
 
 FOLD = Fold(
     service="analyzer",
     family="analysis",
-    reads=(ev.SettingsRead, ev.FailureDetected, ev.RetryEvaluated, ev.IssueClosed, ev.FixFinished),
+    reads=(
+        ev.SettingsRead,
+        ev.FailureDetected,
+        ev.RetryEvaluated,
+        ev.FailureDropped,
+        ev.IssueLabelled,
+        ev.IssueClosed,
+        ev.FixFinished,
+    ),
     initial=State(),
     evolve=evolve,
 )

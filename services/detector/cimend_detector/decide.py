@@ -28,6 +28,14 @@ def decide(settings: Settings, state: State, entry: Entry) -> list[ev.AnyEvent]:
     return []
 
 
+def give_up(entry: Entry, why: str) -> list[ev.AnyEvent]:
+    return (
+        [ev.FailureDropped(entry.event.failure_id, why)]
+        if isinstance(entry.event, ev.FailureDetected)
+        else []
+    )
+
+
 def _advance(
     settings: Settings, state: State, scope: str, now: datetime, seen_again: int | None = None
 ) -> list[ev.AnyEvent]:

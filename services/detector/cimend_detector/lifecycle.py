@@ -25,13 +25,18 @@ def later_pass(state: State, job: Job, seen: Sighting) -> Moment | None:
     passes = (
         state.passes.get(place(seen.head, seen.workflow, job.name, leg)) for leg in (seen.leg, EVERY_LEG)
     )
-    return next((moment for moment in passes if moment and moment.follows(seen.moment)), None)
+    # Once its pull request has ended, what the branch does next says nothing about it.
+    ending = ending_of(state, seen)
+    later = (moment for moment in passes if moment and moment.follows(seen.moment))
+    return next((moment for moment in later if not ending or _precedes(moment, ending)), None)
 
 
 def is_gone(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:
     """The job still fails on a later commit, but its step ran without this failure."""
     latest = state.failures.get(place(seen.head, seen.workflow, job.name, seen.leg))
     if not latest or not latest[0].follows(seen.moment):
+        return False
+    if (ending := ending_of(state, seen)) and not _precedes(latest[0], ending):
         return False
     now = latest[1]
     if now.failed_step == job.failed_step:
@@ -41,11 +46,12 @@ def is_gone(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:
 
 def ending_of(state: State, seen: Sighting) -> Ending | None:
     ending = state.endings.get(seen.head)
-    if not ending:
-        return None
+    return ending if ending and _precedes(seen.moment, ending) else None
+
+
+def _precedes(moment: Moment, ending: Ending) -> bool:
     # A run created after the end belongs to a reopened pull request, or to the branch's next one.
-    is_of_merged_pull = ending.merged and seen.moment.pull == ending.pull
-    return ending if is_of_merged_pull or seen.moment.order[0] <= ending.at else None
+    return moment.order[0] <= ending.at or (ending.merged and moment.pull == ending.pull)
 
 
 def is_over(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:

@@ -13,7 +13,7 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Label
+from cimend.events.vocabulary import Label, Standing
 from cimend.values import Value
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
@@ -160,7 +160,9 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
         return _put(replace(state, active=active), issue)
     issue = state.issues[filing.issue]
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
-    return _put(state, replace(issue, sightings=tuple(newest.values())))
+    # A failed fix calls a person once, not once for every leg and re-run.
+    claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit
+    return _put(state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim))
 
 
 def _when(sighting: Sighting) -> tuple[datetime, int]:

@@ -5,6 +5,7 @@ The rest of what git ignores stays out, since that is where people keep `.env` f
 
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -39,21 +40,25 @@ async def lent_by(checkout: Path, more: Collection[str]) -> list[str]:
     return [str(path) for path in outermost]
 
 
-def link(original: Path, copy: Path) -> None:
+def link(original: Path, place: Path) -> None:
     """Lend by symbolic links, where there is no sandbox to mount in."""
-    copy.parent.mkdir(parents=True, exist_ok=True)
+    place.parent.mkdir(parents=True, exist_ok=True)
     if original.is_dir() and (original.name == "node_modules" or original.name.startswith("@")):
-        copy.mkdir(exist_ok=True)
+        place.mkdir(exist_ok=True)
         for package in original.iterdir():
             if package.is_symlink():
                 # A workspace's link to its own package is relative, so in the clone it leads into the clone.
-                (copy / package.name).symlink_to(package.readlink())
+                (place / package.name).symlink_to(package.readlink())
             else:
-                link(package, copy / package.name)
+                link(package, place / package.name)
     else:
-        if copy.is_dir():
-            copy.rmdir()  # a submodule's empty place
-        copy.symlink_to(original)
+        place.symlink_to(original)
+
+
+def copy(original: Path, place: Path) -> None:
+    """For a submodule: git would replace a link in its place, and a tool could write through one."""
+    shutil.rmtree(place, ignore_errors=True)
+    shutil.copytree(original, place, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
 
 def editable_roots(checkout: Path, environments: Collection[Path]) -> Iterator[Path]:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from posixpath import basename
 
 from cimend import telemetry
 from cimend.bus.blobs import Blobs
@@ -12,10 +13,10 @@ from cimend.events.findings import CheckResult, Reading
 from cimend.logs import reader, text
 from cimend.logs.redact import redact_text
 from cimend_fixer.plan import Plan
-from cimend_fixer.shell import Shell
+from cimend_fixer.shell import TIMED_OUT, Shell
 from cimend_fixer.workspace import Workspace
 
-NOT_FOUND = 127
+NOT_EXECUTABLE, NOT_FOUND = 126, 127
 ADVICE = (
     "If it needs more than the repository's files, give `setup`, `environment` or `borrow` in .cimend.toml."
 )
@@ -101,6 +102,8 @@ class Checks:
         return None
 
     async def _failed_before(self, after: Ran) -> bool:
+        if after.status in (TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND):
+            return False  # it has judged neither tree
         before = next((ran for ran in self._before if ran.check == after.check), None)
         if not before:
             await self.workspace.reset()
@@ -120,7 +123,7 @@ def fails_the_same_way(reported: Reading, here: Reading) -> bool:
         return False
     if reported.failed_tests:
         return bool(set(reported.failed_tests) & set(here.failed_tests))
-    return bool(set(reported.files) & set(here.files))
+    return bool({basename(file) for file in reported.files} & {basename(file) for file in here.files})
 
 
 def adds_no_failure(before: Reading, after: Reading) -> bool:

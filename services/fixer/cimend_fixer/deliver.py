@@ -14,8 +14,9 @@ from cimend_fixer.workspace import Workspace
 TRAILER = "Cimend-Failure"
 
 
-def branch_for(order: Order) -> str:
-    return f"cimend/fix-{order.issue}-{order.failure.failure_id[:6]}"
+def _branches(order: Order) -> list[str]:
+    """The issue's branch, and one for this failure alone in case the user has made that one theirs."""
+    return [f"cimend/fix-{order.issue}-{id[:6]}" for id in (order.first_failure_id, order.failure.failure_id)]
 
 
 def message(order: Order, attempt: Attempt) -> str:
@@ -33,9 +34,18 @@ def message(order: Order, attempt: Attempt) -> str:
 async def already_delivered(order: Order) -> FixFinished | None:
     """A replica may have died between delivering and recording that it had."""
     checkout = Git(Path(order.failure.repository.path or ""))
+    for branch in _branches(order):
+        if (tip := await _tip(checkout, branch))[1:] == [order.failure.failure_id]:
+            return _on_branch(order, branch, tip[0])
+    return None
+
+
+async def _tip(checkout: Git, branch: str) -> list[str]:
+    """Its commit, then the failure that the commit fixes if cimend made it."""
     shown = f"--format=%H %(trailers:key={TRAILER},valueonly)"
-    tip = (await checkout.ask("log", "-1", shown, f"refs/heads/{branch_for(order)}", "--") or "").split()
-    return _on_branch(order, tip[0]) if tip[1:] == [order.failure.failure_id] else None
+    return (
+        await checkout.ask("log", "-1", "--no-show-signature", shown, f"refs/heads/{branch}", "--") or ""
+    ).split()
 
 
 async def to_checkout(order: Order, workspace: Workspace, attempt: Attempt) -> FixFinished:
@@ -47,9 +57,16 @@ async def to_checkout(order: Order, workspace: Workspace, attempt: Attempt) -> F
     pack = await workspace.git.raw("pack-objects", "-q", "--revs", "--stdout", stdin=wanted)
     checkout = Git(workspace.checkout)
     await checkout("unpack-objects", "-q", stdin=pack)
-    await checkout("update-ref", f"refs/heads/{branch_for(order)}", commit, "")
-    return _on_branch(order, commit)
+    usual, spare = _branches(order)
+    # An earlier fix for the issue is replaced, unless it has been built on; git refuses if it is checked out.
+    if (
+        len(await _tip(checkout, usual)) != 1
+        and await checkout.ask("branch", "--force", usual, commit) is not None
+    ):
+        return _on_branch(order, usual, commit)
+    await checkout("branch", spare, commit)
+    return _on_branch(order, spare, commit)
 
 
-def _on_branch(order: Order, commit: str) -> FixFinished:
-    return replace(order.finish(Outcome.PROPOSED), branch=branch_for(order), commit=commit)
+def _on_branch(order: Order, branch: str, commit: str) -> FixFinished:
+    return replace(order.finish(Outcome.PROPOSED), branch=branch, commit=commit)

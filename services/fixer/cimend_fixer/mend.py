@@ -57,10 +57,10 @@ class Mender:
             limits = policy.tighten(self.settings, order.wishes)
             strategy: ToolFix | None = await ToolFix.first(workspace, original, order.wishes.tools)
             tried: Attempt | None = None
-            for number in range(1, limits.max_tries + 1):
+            for number in range(order.attempts + 1, limits.max_tries + 1):
                 if not strategy:
                     break
-                tried = await attempt(failure.failure_id, order.attempts + number, strategy, checks, limits)
+                tried = await attempt(failure.failure_id, number, strategy, checks, limits)
                 await shift.record(tried.event)
                 if tried.event.validated:
                     if (await shift.confirm()).orders[failure.failure_id].issue_resolved:
@@ -71,8 +71,12 @@ class Mender:
 
 
 def _give_in(order: Order, last: Attempt | None) -> FixFinished:
+    if not last and order.attempts:
+        return order.escalate(Reason.VALIDATION_FAILED, "Its tries were used up before cimend was restarted.")
     if not last:
-        return order.escalate(Reason.NO_STRATEGY, "The failure names no file that is in the repository.")
+        return order.escalate(
+            Reason.NO_STRATEGY, "The failure names no file that git tracks here, outside submodules."
+        )
     if last.event.refusals:
         return order.escalate(
             Reason.GUARD_REFUSED, f"The change was refused: {'; '.join(last.event.refusals)}."

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -70,7 +71,8 @@ class Bubblewrap:
                 "--",
             ]
 
-        return Shell(self.settings, root, {"HOME": seen_home}, _tool_folders(workspace, root), enclose)
+        tools = _tool_folders(workspace, root)
+        return Shell(self.settings, root, {"HOME": seen_home}, tools, partial(_relocate, root, root), enclose)
 
     async def trouble(self, mounts: Sequence[str]) -> str | None:
         process = await asyncio.create_subprocess_exec(
@@ -94,7 +96,11 @@ class NoSandbox:
         """The clone has a path of its own, so whatever names the checkout is pointed at the clone."""
         checkout, clone = workspace.checkout, workspace.tree
         for path in workspace.borrowed:
-            borrowing.link(checkout / path, clone / path)
+            if (clone / path).is_dir():
+                workspace.copied.append(path)
+            else:
+                borrowing.link(checkout / path, clone / path)
+        await workspace.reset()
         on_path = [Path(folder).parent for folder in check.environment.get("PATH", "").split(os.pathsep)]
         environments = {
             *_virtualenvs(workspace),
@@ -102,14 +108,9 @@ class NoSandbox:
             *(p.parent.parent for p in _programs(check, checkout)),
         }
         roots = sorted({str(clone / root) for root in borrowing.editable_roots(checkout, environments)})
-        mention = re.compile(rf"{re.escape(str(checkout))}(?![\w.-])")
-        return Shell(
-            self.settings,
-            clone,
-            {"PYTHONPATH": os.pathsep.join(roots)} if roots else {},
-            _tool_folders(workspace, clone),
-            translate=lambda text: mention.sub(lambda _: str(clone), text),
-        )
+        environment = {"PYTHONPATH": os.pathsep.join(roots)} if roots else {}
+        tools = _tool_folders(workspace, clone)
+        return Shell(self.settings, clone, environment, tools, partial(_relocate, checkout, clone))
 
 
 async def find_sandbox(settings: Settings, program: Path | None) -> Bubblewrap | NoSandbox:
@@ -123,6 +124,19 @@ async def find_sandbox(settings: Settings, program: Path | None) -> Bubblewrap |
             return sandbox
     logger.warning("no sandbox can start", why=why)
     return NoSandbox(settings, str(why))
+
+
+def _relocate(checkout: Path, root: Path, text: str) -> str:
+    """Point every path that leads into the checkout, through symbolic links too, at the clone."""
+
+    def relocated(found: re.Match[str]) -> str:
+        path = Path(found[0])
+        top = next((p for p in (*reversed(path.parents), path) if os.path.realpath(p) == str(checkout)), None)
+        return str(root) + found[0].removeprefix(str(top)) if top else found[0]
+
+    return re.sub(
+        rf"(?<![\w.*-])(?:{re.escape(str(checkout))}(?![\w.-])|/[^\s'\":;&|<>()\0]+)", relocated, text
+    )
 
 
 def _lend(workspace: Workspace, *, overlay: bool) -> Iterator[str]:

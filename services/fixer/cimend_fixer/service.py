@@ -13,6 +13,6 @@ from cimend_fixer.state import FOLD
 async def start(context: Context) -> AsyncIterator[Service]:
     settings = context.settings
     mender = Mender(settings, context.bus.blobs, await find_sandbox(settings, context.bubblewrap))
-    worker = Worker(FOLD, due, mender.mend, give_up, settings.fix_slots, grace_seconds=context.grace_seconds)
+    worker = Worker(FOLD, due, give_up, mender.mend, settings.fix_slots, grace_seconds=context.grace_seconds)
     async with SlowRunner(context.bus, worker).running():
         yield Service()

@@ -26,8 +26,8 @@ class Shell:
     root: Path  # the clone, as a command sees it
     environment: Mapping[str, str]  # what a check gets beyond its own variables
     tool_folders: Sequence[Path]  # added to PATH, for a fix mode whose tool only a wrapper could find
+    translate: Callable[[str], str]  # from the checkout's paths to the clone's
     enclose: Callable[[bool], list[str]] = lambda network: []
-    translate: Callable[[str], str] = lambda text: text
 
     async def run(self, check: Check, *, network: bool = False) -> tuple[int, bytes]:
         # The data limit, unlike the address-space one, spares runtimes that reserve far more than they use.

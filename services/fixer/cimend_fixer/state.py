@@ -1,5 +1,7 @@
 """What the fixer remembers of a repository: the fixes that it has been asked for and has not finished."""
 
+from typing import TypeVar
+
 from immutables import Map
 from msgspec.structs import replace
 
@@ -21,8 +23,9 @@ class Order(Value):
     issue: int
     diagnosis: Diagnosis
     wishes: RepositorySettings
+    issue_resolved: bool
+    first_failure_id: str  # of its issue
     attempts: int = 0  # recorded so far, perhaps by a replica that has died since
-    issue_resolved: bool = False
 
     def finish(self, outcome: Outcome, reason: Reason | None = None, detail: str = "") -> ev.FixFinished:
         return ev.FixFinished(self.failure.failure_id, self.issue, outcome, reason, detail)
@@ -31,9 +34,16 @@ class Order(Value):
         return self.finish(Outcome.ESCALATED, reason, detail)
 
 
+class Unrouted(Value):
+    failure: ev.FailureDetected
+    issue: int | None = None
+    first_failure_id: str = ""
+    issue_resolved: bool = False
+
+
 class State(Value):
     wishes: RepositorySettings = RepositorySettings()
-    detected: Map[str, ev.FailureDetected] = Map()  # by failure id, until routed
+    unrouted: Map[str, Unrouted] = Map()  # by failure id
     orders: Map[str, Order] = Map()  # by failure id
     ordered: int = 0
 
@@ -43,23 +53,40 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.SettingsRead():
             return replace(state, wishes=event.settings)
         case ev.FailureDetected():
-            return replace(state, detected=state.detected.set(event.failure_id, event))
+            return replace(state, unrouted=state.unrouted.set(event.failure_id, Unrouted(event)))
+        case ev.RetryEvaluated(failure_id=id):
+            filed = replace(state.unrouted[id], issue=event.issue, first_failure_id=event.first_failure_id)
+            return replace(state, unrouted=state.unrouted.set(id, filed))
         case ev.AnalysisCompleted(failure_id=id) if event.route.action is Action.FIX:
+            routed = state.unrouted[id]
             order = Order(
-                state.ordered, entry.as_cause, state.detected[id], event.issue, event.diagnosis, state.wishes
+                state.ordered,
+                entry.as_cause,
+                routed.failure,
+                event.issue,
+                event.diagnosis,
+                state.wishes,
+                routed.issue_resolved,
+                routed.first_failure_id,
             )
-            return replace(_put(state, order), detected=state.detected.delete(id), ordered=state.ordered + 1)
-        case ev.AnalysisCompleted() | ev.AnalysisSkipped():
-            return replace(state, detected=state.detected.delete(event.failure_id))
+            return replace(_put(state, order), unrouted=state.unrouted.delete(id), ordered=state.ordered + 1)
+        case ev.AnalysisCompleted() | ev.AnalysisSkipped() | ev.FailureDropped():
+            return replace(state, unrouted=state.unrouted.delete(event.failure_id))
         case ev.IssueLabelled() | ev.IssueClosed():
-            resolved = isinstance(event, ev.IssueClosed) or event.label is not None
-            for order in [order for order in state.orders.values() if order.issue == event.issue]:
-                state = _put(state, replace(order, issue_resolved=resolved))
+            return replace(state, unrouted=_mark(state.unrouted, event), orders=_mark(state.orders, event))
         case ev.FixAttempted():
             return _put(state, replace(state.orders[event.failure_id], attempts=event.number))
         case ev.FixFinished():
             return replace(state, orders=state.orders.delete(event.failure_id))
     return state
+
+
+_Waiting = TypeVar("_Waiting", Unrouted, Order)
+
+
+def _mark(waiting: Map[str, _Waiting], news: ev.IssueLabelled | ev.IssueClosed) -> Map[str, _Waiting]:
+    concerned = {id: each for id, each in waiting.items() if each.issue == news.issue}
+    return waiting.update({id: replace(each, issue_resolved=news.resolves) for id, each in concerned.items()})
 
 
 def _put(state: State, order: Order) -> State:
@@ -72,6 +99,8 @@ FOLD = Fold(
     reads=(
         ev.SettingsRead,
         ev.FailureDetected,
+        ev.RetryEvaluated,
+        ev.FailureDropped,
         ev.AnalysisCompleted,
         ev.AnalysisSkipped,
         ev.IssueLabelled,

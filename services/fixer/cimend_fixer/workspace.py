@@ -26,6 +26,7 @@ class Workspace:
     commit: str
     checkout: Path  # the original
     borrowed: list[str] = field(default_factory=list)  # what it lends, relative to its top
+    copied: list[str] = field(default_factory=list)  # submodules, where there is no sandbox to mount them
     _kept: list[str] = field(default_factory=list)
 
     @property
@@ -44,6 +45,8 @@ class Workspace:
         await self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree or self.commit)
         keep = [f"--exclude=/{_literally(path)}" for path in (*self._kept, *self.borrowed)]
         await self.git("clean", "-ffdxq", *keep)
+        for path in self.copied:
+            borrowing.copy(self.checkout / path, self.tree / path)
 
     async def find(self, names: Iterable[str], directory: str) -> set[str]:
         """The tracked files that a log means by these names."""

@@ -7,4 +7,5 @@ from cimend_ingest import api
 
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
+    await context.bus.blobs.shelf.keep_for(context.settings.blob_days)
     yield Service(routes=[api.router(context)])

@@ -84,12 +84,23 @@ class RetryEvaluated(Event, tag="issue.retry_evaluated"):
         return self.failure_id == self.first_failure_id
 
 
+class FailureDropped(Event, tag="issue.failure_dropped"):
+    """cimend itself failed while filing a failure, which is now in the dead letters."""
+
+    failure_id: str
+    why: str
+
+
 class IssueLabelled(Event, tag="issue.labelled"):
     """An issue got its one lifecycle label, or lost it."""
 
     issue: int
     label: Label | None
     why: str
+
+    @property
+    def resolves(self) -> bool:
+        return self.label is not None
 
 
 class IssueClosed(Event, tag="issue.closed"):
@@ -99,6 +110,8 @@ class IssueClosed(Event, tag="issue.closed"):
     closure: Closure
     at: datetime
     why: str
+
+    resolves: ClassVar[bool] = True
 
 
 # analyzer
@@ -119,6 +132,7 @@ class AnalysisSkipped(Event, tag="analysis.skipped"):
     failure_id: str
     issue: int
     reason: Reason
+    answered_as: str | None = None  # for a duplicate: the failure of its issue that was routed last
 
 
 # fixer
@@ -165,6 +179,7 @@ AnyEvent = (
     | SettingsRead
     | PullClosed
     | RetryEvaluated
+    | FailureDropped
     | IssueLabelled
     | IssueClosed
     | AnalysisCompleted
