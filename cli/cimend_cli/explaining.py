@@ -1,61 +1,122 @@
 """What `cimend explain` does: the pipeline's reading, diagnosis and route, with no server."""
 
+import gzip
 import sys
+import zlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import msgspec
+from rich.text import Text
 
-from cimend.errors import Problem
+from cimend import policy
+from cimend.errors import Problem, UsageError
+from cimend.events.ci import Check
+from cimend.events.findings import Diagnosis, Reading, Route
 from cimend.events.vocabulary import Action, Standing
 from cimend.logs import reader, text
+from cimend.logs.excerpt import LINE_COST_CAP
+from cimend.policy import RepositorySettings
 from cimend.settings import Settings
 from cimend_analyzer.diagnose import by_rules
 from cimend_analyzer.route import route
 from cimend_cli.output import Output, verdict
-from cimend_cli.terminal import notes
+from cimend_cli.terminal import notes, plain
+
+SHOWN_TESTS = 10
 
 
-def explain(paths: Sequence[str], settings: Settings, budget: int, output: Output) -> int:
+def explain(
+    paths: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output
+) -> int:
     """A log that cannot be read does not stop the others."""
-    status = 0
+    wishes, status = _repository_settings(), 0
+    known = reader.Known(baseline=_open(baseline) if baseline else None, rules=wishes.rules)
     for path in paths:
         try:
             log = _open(path)
         except Problem as problem:
-            notes.warn(f"{path}: {problem}")
+            notes.warn(str(problem))
             status = 1
             continue
-        reading = reader.read(log, budget=budget)
-        diagnosis = by_rules(reading)
-        routed = route(diagnosis, Standing.NEW, settings)
+        reading = reader.read(log, known, budget)
+        diagnosis = by_rules(reading, Check(reading.command), wishes.tools)
+        routed = route(diagnosis, Standing.NEW, policy.tighten(settings, wishes))
+        if reading.left_out:
+            first, last = reading.left_out
+            notes.warn(f"{path}: over {text.MAX_BYTES >> 20} MB, so lines {first} to {last} were not read")
         if output.as_json:
-            result = {
-                "path": path,
-                "headline": reading.headline and reading.headline.number,
-                "excerpt": reading.excerpt,
-                "fingerprint": reading.fingerprint,
-                "failed_tests": reading.failed_tests,
-                "diagnosis": diagnosis,
-                "route": routed,
-            }
-            output.result(msgspec.to_builtins(result))
-            continue
-        output.row("log", path)
-        output.row("diagnosed", verdict(diagnosis))
-        output.diagnosis(diagnosis, reading.evidence)
-        detail = diagnosis.fix_strategy.approach if routed.action is Action.FIX else routed.detail
-        output.row("route", f"{routed.action}: {detail}")
+            output.result(_as_json(path, reading, diagnosis, routed))
+        else:
+            _show(output, path, log, reading, diagnosis, routed)
     return status
+
+
+def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -> dict[str, Any]:
+    result = {
+        "path": path,
+        "headline": reading.headline and reading.headline.number,
+        "excerpt": reading.excerpt,
+        "fingerprint": reading.fingerprint,
+        "step": reading.step or None,
+        "command": reading.command or None,
+        "failed_tests": reading.failed_tests,
+        "locations": reading.locations,
+        "left_out": reading.left_out,
+        "diagnosis": diagnosis,
+        "route": routed,
+    }
+    return dict(msgspec.to_builtins(result))
+
+
+def _show(
+    output: Output, path: str, log: text.Log, reading: Reading, diagnosis: Diagnosis, routed: Route
+) -> None:
+    output.console.rule(plain(path, "bold"), align="left", style="dim")
+    marked, width = {line.number for line in reading.evidence}, len(str(log.count))
+    for position, (first, last) in enumerate(sorted(reading.excerpt)):
+        if position:
+            output.console.print(plain(f"{'':{width}} ┆", "dim"))
+        for number in range(first, last + 1):
+            shown = plain(log.text(number)[:LINE_COST_CAP], "bold red" if number in marked else "not dim")
+            output.console.print(
+                Text.assemble((f"{number:{width}} {'▶' if number in marked else '│'} ", "dim"), shown)
+            )
+    output.console.print()
+    if reading.step:
+        output.row("step", reading.step)
+    output.row("cause", diagnosis.root_cause)
+    for position, test in enumerate(reading.failed_tests[:SHOWN_TESTS]):
+        output.row("" if position else "tests", test)
+    output.row("diagnosed", verdict(diagnosis))
+    detail = diagnosis.fix_strategy.approach if routed.action is Action.FIX else routed.detail
+    output.row("route", f"{routed.action}: {detail}")
+    output.row("fingerprint", reading.fingerprint)
+
+
+def _repository_settings() -> RepositorySettings:
+    """Those of the checkout that this is run in, if any."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / policy.FILE).is_file():
+            wishes = policy.parse((folder / policy.FILE).read_bytes())
+            reader.check_rules(wishes.rules, policy.FILE)
+            return wishes
+        if (folder / ".git").exists():
+            break
+    return RepositorySettings()
 
 
 def _open(path: str) -> text.Log:
     if path == "-" and sys.stdin.isatty():
-        raise Problem("give a log file, or pipe a log in")
+        raise UsageError("give a log file, or pipe a log in")
+    opener = gzip.open if path.lower().endswith(".gz") else open
     try:
-        log = text.clean(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
-    except OSError as error:
-        raise Problem(error.strerror) from None
+        with nullcontext(sys.stdin.buffer) if path == "-" else opener(path, "rb") as file:
+            log = text.clean(cast(BinaryIO, file))
+    except (OSError, EOFError, zlib.error) as error:
+        raise Problem(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     if log.unreadable:
-        raise Problem(log.unreadable)
+        raise Problem(f"{path}: {log.unreadable}")
     return log

@@ -1,17 +1,19 @@
 """What cimend may do in a repository: the operator's policy, and the repository's own .cimend.toml."""
 
+from enum import auto
 from typing import Annotated
 
 from msgspec import Meta, field
 
 from cimend import tomlfile
 from cimend.events.vocabulary import FIXABLE, Category, Mode
-from cimend.values import Value
+from cimend.values import Value, Word
 
 FILE = ".cimend.toml"
 
 Percent = Annotated[int, Meta(ge=0, le=100)]
 Positive = Annotated[int, Meta(ge=1)]
+Pattern = Annotated[str, Meta(min_length=1, max_length=1000)]
 Tries = Annotated[int, Meta(ge=1, le=3)]
 
 
@@ -53,9 +55,35 @@ class Tool(Value):
             raise ValueError("fix is empty")
 
 
+class Role(Word):
+    ERROR = auto()  # says what is wrong
+    HINT = auto()  # may say so
+    SUMMARY = auto()  # says only that something failed, so it is never the headline
+    NOISE = auto()  # says nothing, whatever words it has
+
+
+class Rule(Value):
+    """A kind of line. Its patterns may name `file`, `line`, `code`, `message`, `test` and `suite`."""
+
+    tool: str
+    pattern: Pattern
+    category: Category | None = None
+    role: Role = Role.ERROR
+    weight: Annotated[float, Meta(gt=0, le=12)] | None = None  # errors have 8 by default
+    then: Pattern | None = None  # must match one of the next `within` lines
+    detail: Pattern | None = None  # may match one of them, for the message
+    place: Pattern | None = None  # may match one of them, for the file and the line
+    within: Annotated[int, Meta(ge=1, le=200)] = 1
+    above: Pattern | None = None  # must match an earlier line; the nearest counts
+    seen: Pattern | None = None  # must match the failing command, or any line
+    brief: bool = False  # its test names give way to those of other rules
+    example: str = ""
+
+
 class RepositorySettings(Commands):
     checks: tuple[Part, ...] = ()
     tools: tuple[Tool, ...] = ()
+    rules: Annotated[tuple[Rule, ...], Meta(max_length=100)] = ()
     borrow: tuple[str, ...] = ()  # more ignored paths that a local check needs
 
     mode: Mode | None = None

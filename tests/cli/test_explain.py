@@ -1,3 +1,5 @@
+import gzip
+
 from tests.support.samples import BROKEN_PROJECT, RUFF
 
 
@@ -19,3 +21,20 @@ def test_a_log_that_cannot_be_read_is_named_and_the_rest_are_explained(machine):
         "cimend: binary.log: the log is binary data, not text",
         "cimend: missing.log: No such file or directory",
     ]
+
+
+def test_it_takes_gzipped_logs_a_baseline_and_the_checkouts_rules(machine):
+    own = "[[rules]]\ntool = 'scales'\ncategory = 'config'\npattern = '^(?P<file>\\S+) is off balance'"
+    checkout = machine.checkout({".cimend.toml": own, "green.log": "old.toml is off balance\n"})
+    (checkout.path / "red.log.gz").write_bytes(
+        gzip.compress(b"old.toml is off balance\nnew.toml is off balance\n")
+    )
+    arguments = ("explain", "--format", "json", "--baseline", "green.log", "red.log.gz")
+    explained = machine.cimend(*arguments, cwd=checkout.path).json
+    assert (explained["headline"], explained["diagnosis"]["category"]) == (2, "config")
+    assert explained["locations"] == [{"path": "new.toml", "line": None}]
+
+
+def test_a_damaged_archive_is_named(machine):
+    (machine.folder / "cut.gz").write_bytes(gzip.compress(b"error: it broke\n" * 99)[:-12])
+    assert machine.cimend("explain", "cut.gz").complaint.startswith("cut.gz: Compressed file ended")

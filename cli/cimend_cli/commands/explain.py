@@ -9,6 +9,7 @@ def explain(
     *logs: Annotated[str, Parameter(allow_leading_hyphen=True)],
     format: Format = "text",
     budget: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 8000,
+    baseline: str | None = None,
     model: Annotated[bool, Parameter(show_default=False)] = True,
     config: Config = None,
 ) -> int:
@@ -17,9 +18,11 @@ def explain(
     Parameters
     ----------
     logs
-        Log files; "-" or nothing reads standard input.
+        Log files, plain or .gz; "-" or nothing reads standard input.
     budget
         The most characters that the excerpt may have.
+    baseline
+        The log of the same job when it last passed. Lines that it has too count for less.
     model
         Ask the model where the rules are not sure, if one is set.
     """
@@ -28,5 +31,5 @@ def explain(
     from cimend_cli.output import Output
 
     return explaining.explain(
-        logs or ["-"], settings.load(config, trust_checkout=False), budget, Output(format == "json")
+        logs or ["-"], settings.load(config, trust_checkout=False), budget, baseline, Output(format == "json")
     )

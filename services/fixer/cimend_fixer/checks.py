@@ -56,7 +56,9 @@ class Checks:
         started = time.monotonic()
         status, output = await self.shell.run(check, network=network)
         log = await asyncio.to_thread(text.clean, output, str(self.shell.root / check.directory))
-        reading = await asyncio.to_thread(reader.read, log, command=check.command)
+        reading = await asyncio.to_thread(
+            reader.read, log, reader.Known(check.command, rules=self.plan.wishes.rules)
+        )
         return Ran(check, status, log, reading, round(time.monotonic() - started, 3))
 
     async def reproduce(self, reported: Reading) -> Ran:

@@ -8,6 +8,7 @@ from cimend.errors import Problem
 from cimend.events.catalogue import FailureDetected, JobsPassed, SettingsRead
 from cimend.events.ci import Check, Job, Pull, Repository, Result, Run
 from cimend.events.findings import Reading
+from cimend.logs.reader import check_rules
 from cimend.logs.redact import credentials, redact_text
 from cimend.reports import Report
 from cimend.values import derive_id
@@ -48,6 +49,7 @@ def failed(
 def settings_read(data: bytes | None) -> SettingsRead:
     try:
         settings = policy.parse(data or b"")
+        check_rules(settings.rules, policy.FILE)
         if credentials((data or b"").decode(errors="ignore")):
             raise Problem(f"{policy.FILE}: it holds a credential, which cimend will not store; take it out")
     except Problem as problem:

@@ -28,7 +28,8 @@ async def accept(bus: Bus, report: Report) -> Receipt:
 
     directory = str(PurePosixPath(report.path, report.directory))
     log = await asyncio.to_thread(text.clean, report.log.encode(), directory)
-    reading = await asyncio.to_thread(reader.read, log, command=report.command)
+    known = reader.Known(report.command, rules=checkout.settings.settings.rules)
+    reading = await asyncio.to_thread(reader.read, log, known)
     failure = facts.failed(report, id, checkout.repository, run, reading, await bus.blobs.put(log.data))
     sequence = await bus.log.publish(new_entry(checkout.key, failure, id))
     return Receipt(f"{checkout.key}-{sequence}", id, warnings)

@@ -30,6 +30,9 @@ class Reading(Value):
     errors: int = 0
     failed_tests: tuple[str, ...] = ()
     locations: tuple[Location, ...] = ()
+    step: str = ""  # the failing one, as far as the log itself says
+    command: str = ""
+    left_out: LineRange | None = None  # of a log past the size limit
 
     @property
     def log_lines(self) -> str:

@@ -1,13 +1,16 @@
 """Regular expressions for untrusted text: RE2's time is linear whatever the pattern and the line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Protocol, cast
 
 import re2
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
-_OPTIONS.max_mem = 64 << 20
+_OPTIONS.max_mem = 96 << 20
+# Bytes, not characters: a pattern's "." then needs one state rather than UTF-8's many.
+_OPTIONS.encoding = re2.Options.Encoding.LATIN1
 
 
 class Match(Protocol):
@@ -20,32 +23,28 @@ class Pattern(Protocol):
     def finditer(self, text: bytes) -> Iterator[Match]: ...
 
 
+@lru_cache(maxsize=2048)
 def compile(pattern: str) -> Pattern:
     try:
         return cast(Pattern, re2.compile(pattern.encode(), _OPTIONS))
     except re2.error as error:
-        said = error.args[0]
-        raise ValueError(said.decode(errors="replace") if isinstance(said, bytes) else said) from None
+        raise ValueError(_text(error.args[0])) from None
 
 
 def fields(match: Match) -> dict[str, str]:
     """The named groups that took part."""
-    found = match.groupdict().items()
-    return {_text(name): _text(value) for name, value in found if value}
+    return {_text(name): _text(value) for name, value in match.groupdict().items() if value}
 
 
 def _text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode(errors="ignore")
 
 
-class PatternSet:
-    """Many patterns, tried in one pass over a line."""
-
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self._set = re2.Set.SearchSet(_OPTIONS)
-        for pattern in patterns:
-            self._set.Add(pattern.encode())
-        self._set.Compile()
-
-    def matching(self, line: bytes) -> list[int]:
-        return sorted(self._set.Match(line) or ())
+def any_of(patterns: Sequence[str]) -> Callable[[bytes], list[int]]:
+    """A function that gives, in one pass over a line and in no order, the patterns that match it."""
+    matcher = re2.Set.SearchSet(_OPTIONS)
+    for pattern in patterns:
+        matcher.Add(pattern.encode())
+    matcher.Compile()
+    # The wrapper around this call takes as long as the match.
+    return cast(Callable[[bytes], list[int]], matcher._set.Match)

@@ -1,78 +1,155 @@
 """What the rules make of a log."""
 
 import re
-import tomllib
-from functools import cache
-from importlib.resources import files
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import msgspec
-
+from cimend.errors import Problem
 from cimend.events.findings import Line, Location, Reading
-from cimend.events.vocabulary import Category
-from cimend.logs import patterns
-from cimend.logs.text import Log
-from cimend.values import Value, derive_id
+from cimend.logs import excerpt, fingerprint, patterns, steps, verdict
+from cimend.logs.hits import Finder, Hit
+from cimend.logs.rules import expression, rulebook
+from cimend.logs.shapes import Baseline
+from cimend.logs.text import Log, clean
+from cimend.policy import Role, Rule
 
 BUDGET = 8000
-_ALARM = re.compile(rb"error|fail|exception|panic|fatal", re.IGNORECASE)
+MAX_EVIDENCE = 12
+MAX_LISTED = 500  # tests, and files
+TEXT_CHARACTERS = 400
+
+# Where providers check a repository out.
+_WORKSPACE = re.compile(
+    r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|[A-Z]:/a|/builds|/(?:home|Users)/travis/build)"
+    r"/[^/]+/[^/]+|/github/workspace|/home/circleci/[^/]+|/.*?/workspace/[^/]+)/|^\./"
+)
 
 
-class Rule(Value):
-    tool: str
-    category: Category
-    pattern: str
-    then: str | None = None  # the next line must match too
+@dataclass(frozen=True)
+class Known:
+    """What the caller knows beyond the log."""
+
+    command: str = ""
+    failing_line: int | None = None  # any line of the failing step
+    baseline: Log | None = None  # of the same job, when it last passed
+    rules: tuple[Rule, ...] = ()  # the repository's own
 
 
-@cache
-def _rules() -> tuple[list[Rule], patterns.PatternSet]:
-    table = tomllib.loads((files("cimend.logs") / "rules/linters.toml").read_text(encoding="utf-8"))
-    rules = msgspec.convert(table["rules"], list[Rule])
-    return rules, patterns.PatternSet([rule.pattern for rule in rules])
+def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
+    layout, baseline = steps.lay_out(log, known.failing_line), Baseline(known.baseline)
+    command = known.command or layout.failing.command
+    finder = Finder(log, rulebook(known.rules), layout, command, baseline)
+    hits = finder.hits()
 
+    last_words = _last_words(log, layout.failing, hits, finder, baseline)
+    lead = verdict.headline_of(hits, layout, last_words)
+    headline = lead.number if lead else last_words
+    errors = verdict.errors_of(hits, lead)
+    category, confidence = verdict.classify(hits, lead)
+    around = excerpt.Surroundings(log, layout, baseline, finder.is_noise)
+    tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 
-def read(log: Log, *, command: str = "", budget: int = BUDGET) -> Reading:
-    rules, candidates = _rules()
-    lines = [line[:2000] for line in log.lines()]
-    hits: list[tuple[int, Rule, dict[str, str]]] = []
-    for number, line in enumerate(lines, 1):
-        for rule in (rules[index] for index in candidates.matching(line)):
-            matches = [patterns.compile(rule.pattern).search(line)]
-            if rule.then:
-                matches.append(patterns.compile(rule.then).search(b"".join(lines[number : number + 1])))
-            if all(matches):
-                hits.append(
-                    (number, rule, {k: v for m in matches if m for k, v in patterns.fields(m).items()})
-                )
-                break
+    def line(number: int) -> Line:
+        return Line(number, log.text(number)[:TEXT_CHARACTERS])
 
-    numbers = [number for number, _, _ in hits]
-    numbers = numbers or [number for number, line in enumerate(lines, 1) if _ALARM.search(line)]
-    numbers = numbers or [number for number, line in enumerate(lines, 1) if line][-1:]
-    evidence = tuple(Line(n, lines[n - 1].decode(errors="ignore")[:400]) for n in numbers[:10])
-    keys = {(found.get("file"), found.get("test"), found.get("message")) for _, _, found in hits}
-    material = sorted(map(str, keys)) or sorted({re.sub(r"\d+", "0", line.text) for line in evidence})
-    excerpt = []
-    for number in numbers:
-        budget -= sum(len(line) + 1 for line in lines[number - 1 : number + 5])
-        if budget < 0:
-            break
-        excerpt.append((number, min(number + 5, len(lines))))
-    category = hits[0][1].category if hits else Category.UNKNOWN
     return Reading(
-        fingerprint=f"0:{derive_id(*material)}",
-        headline=evidence[0] if evidence else None,
-        excerpt=tuple(excerpt),
-        evidence=evidence,
+        fingerprint=fingerprint.fingerprint(log, headline, verdict.causes_of(hits, lead, errors), command),
+        headline=line(headline) if headline else None,
+        excerpt=excerpt.select(around, hits, headline, budget),
+        evidence=tuple(map(line, _evidence(log, headline, lead, errors))),
         category=category,
-        confidence={Category.LINT: 95, Category.TEST: 70}.get(category, 0),
-        tools=tuple(dict.fromkeys(rule.tool for _, rule, _ in hits)),
-        summary=evidence[0].text if evidence else (log.unreadable or "").capitalize(),
-        errors=len(hits),
-        failed_tests=tuple(dict.fromkeys(found["test"] for _, _, found in hits if "test" in found))[:200],
-        locations=tuple(
-            Location(found["file"], int(found["line"]) if "line" in found else None)
-            for _, _, found in hits
-            if "file" in found
-        )[:200],
+        confidence=confidence,
+        tools=tuple(dict.fromkeys(hit.rule.tool for hit in ([lead, *errors] if lead and errors else ()))),
+        summary=_summary(log, headline, lead, errors),
+        errors=len(errors),
+        failed_tests=_failed_tests(tested),
+        locations=_locations(errors),
+        step=layout.failing.name[:TEXT_CHARACTERS],
+        command=layout.failing.command[:20_000],
+        left_out=log.left_out,
     )
+
+
+def _last_words(
+    log: Log, step: steps.Step, hits: Sequence[Hit], finder: Finder, baseline: Baseline
+) -> int | None:
+    """For a tool that no rule knows: the last thing that it said of its own."""
+    generic = {hit.number for hit in hits if hit.rule.role is Role.SUMMARY}
+    numbers = range(step.last, max(step.output, step.last - 300) - 1, -1)
+    said = [n for n in numbers if n not in generic and re.search(rb"[^\W\d]{2}|[\x80-\xff]", log.line(n))]
+    fresh = (n for n in said if not finder.is_noise(log.line(n)) and log.line(n) not in baseline)
+    return next(fresh, None)
+
+
+def _evidence(log: Log, headline: int | None, lead: Hit | None, errors: Sequence[Hit]) -> list[int]:
+    if not headline:
+        return []
+    numbers = [headline, *([lead.last] if lead else [])]
+    numbers += [number for hit in errors for number in (hit.number, hit.last)]
+    if not errors:
+        numbers += [n for n in range(headline + 1, headline + 4) if log.line(n)[:1].isspace()]
+    return list(dict.fromkeys(numbers))[:MAX_EVIDENCE]
+
+
+def _summary(log: Log, headline: int | None, lead: Hit | None, errors: Sequence[Hit]) -> str:
+    if not headline:
+        return (log.unreadable or "").capitalize()
+    found = lead.found if lead else {}
+    said = log.text(headline).removeprefix("##[error]").strip()
+    if lead and (test := fingerprint.test_name(lead)):
+        said = f"{test} fails" + (f": {found['message']}" if "message" in found else "")
+    elif lead and "file" in found:
+        place = ":".join(filter(None, (_path(found["file"]), found.get("line"))))
+        what = " ".join(filter(None, (found.get("code"), found.get("message"))))
+        said = f"{place}: {what or f'{lead.rule.tool} rejects it'}"
+    others = len(_failed_tests(errors) or _locations(errors)) - 1
+    return said[:TEXT_CHARACTERS] + (f" (and {others} more)" if others > 0 else "")
+
+
+def _failed_tests(hits: Sequence[Hit]) -> tuple[str, ...]:
+    """A runner may name a test twice, briefly and in full."""
+    named = [hit for hit in hits if "test" in hit.found]
+    names = map(fingerprint.test_name, [hit for hit in named if not hit.rule.brief] or named)
+    return tuple(dict.fromkeys(name[:TEXT_CHARACTERS] for name in names if name))[:MAX_LISTED]
+
+
+def _locations(errors: Sequence[Hit]) -> tuple[Location, ...]:
+    places = dict.fromkeys(
+        Location(
+            _path(hit.found["file"]),
+            int(line) if (line := hit.found.get("line", "")[:9]).isdecimal() else None,
+        )
+        for hit in errors
+        if "file" in hit.found
+    )
+    exact = {place.path for place in places if place.line}
+    places = {place: None for place in places if place.line or place.path not in exact}
+    # One place in every file comes first, since a fix may touch only the files that are listed.
+    firsts = {place.path: place for place in reversed(places)}
+    return tuple(sorted(places, key=lambda place: firsts[place.path] is not place))[:MAX_LISTED]
+
+
+def _path(name: str) -> str:
+    return _WORKSPACE.sub("", name.strip().replace("\\", "/"))[:TEXT_CHARACTERS]
+
+
+def check_rules(rules: Sequence[Rule], source: str) -> None:
+    """Refuse a repository's rule that cannot be compiled, or that does not match its own example."""
+    for position, rule in enumerate(rules):
+        for key in ("pattern", "then", "detail", "place", "above", "seen"):
+            try:
+                patterns.compile(expression(getattr(rule, key) or ""))
+            except ValueError as error:
+                raise Problem(f"{source}: rules[{position}].{key}: {error}") from None
+        if rule.example and not matches_example(rule, (rule,)):
+            raise Problem(f"{source}: rules[{position}]: it does not match its example")
+
+
+def matches_example(rule: Rule, own: tuple[Rule, ...] = ()) -> bool:
+    """Whether this very rule, and not one before it, speaks for a line of its example."""
+    log = clean(rule.example.encode())
+    finder = Finder(log, rulebook(own), steps.lay_out(log), "", Baseline())
+    if rule.role is Role.NOISE:
+        matched = patterns.compile(expression(rule.pattern)).search(log.line(1))
+        return bool(matched) and not finder.hits()
+    return any(hit.rule == rule for hit in finder.hits())

@@ -1,7 +1,7 @@
 """Taking secrets out of text, without moving any line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 
@@ -63,16 +63,16 @@ KEY_LINE_BYTES = 300
 
 
 @cache
-def _compiled() -> tuple[patterns.Pattern, patterns.PatternSet, list[patterns.Pattern]]:
+def _compiled() -> tuple[patterns.Pattern, Callable[[bytes], list[int]], list[patterns.Pattern]]:
     each = _CERTAIN + _LIKELY
     anywhere = patterns.compile("(?m)" + "|".join(re.sub(r"(?<!\\)\((?!\?)", "(?:", f"({p})") for p in each))
-    return anywhere, patterns.PatternSet(each), [patterns.compile(pattern) for pattern in each]
+    return anywhere, patterns.any_of(each), [patterns.compile(pattern) for pattern in each]
 
 
 def _secrets(line: bytes) -> Iterator[tuple[int, int, bool]]:
     """Where each secret starts and ends, and whether its shape leaves no doubt."""
     _, candidates, each = _compiled()
-    for index in candidates.matching(line):
+    for index in candidates(line):
         for match in each[index].finditer(line):
             start, end = match.span(1)
             certain = index < len(_CERTAIN)
@@ -153,3 +153,8 @@ def redact_values(text: str, environment: Mapping[str, str]) -> str:
         if len(value) >= 8 and not value.startswith("/"):
             text = text.replace(value, MASK + "\n" * value.count("\n"))
     return text
+
+
+def may_end_in_key(tail: bytes) -> bool:
+    """Whether text that ends so may have a private key that goes on."""
+    return b"PRIVATE KEY" in tail or bool(re.search(rb"[A-Za-z0-9+/]{60}", tail[-200:]))

@@ -1,0 +1,137 @@
+"""The most telling lines within a budget.
+
+Every hit is a source of heat that spreads to the lines around it: far through its own block, less far
+beyond, and hardly into noise or repeats. The warmest lines are taken until the budget is spent.
+"""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cimend.events.findings import LineRange
+from cimend.logs.hits import Hit
+from cimend.logs.shapes import Baseline, shape
+from cimend.logs.steps import Layout
+from cimend.logs.text import Log
+
+LINE_COST_CAP = 400
+MAX_SOURCES = 400
+MAX_REPEATS, SHORT = 8, 12  # lines that differ only in numbers, unless they are mere punctuation
+MAX_WALKED = 20_000
+
+HEADLINE_HEAT = 14.0
+END_HEAT = 7.0
+# What is left of the heat after one more line.
+IN_BLOCK, FRAME, PAST_BLOCK = 0.992, 0.98, 0.95
+ABOVE, ABOVE_HIT, ABOVE_END = 0.80, 0.90, 0.98
+NOISE, REPEAT, FAMILIAR = 0.6, 0.5, 0.6
+LATER_HIT = 0.97  # of the same rule: the first errors matter most
+
+_FRAME = re.compile(rb"\s+(?:at |from |# |File \"|\d+: +0x)")
+_BLOCK_GOES_ON = re.compile(
+    rb"\s|E |>|[-+|#]|\d+ +[|\xe2]|Caused by"
+    rb"|Expected|Actual|Received|help:|note:|\[ERROR\]|npm (?:ERR|err)"
+)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    log: Log
+    layout: Layout
+    baseline: Baseline
+    is_noise: Callable[[bytes], bool]
+
+
+def cost(log: Log, number: int) -> int:
+    return min(len(log.text(number)), LINE_COST_CAP) + 1
+
+
+def select(
+    around: Surroundings, hits: Sequence[Hit], headline: int | None, budget: int
+) -> tuple[LineRange, ...]:
+    log, failing = around.log, around.layout.failing
+    # (-heat, line, direction, whether still in the block, the heat to pass on, the decay beyond the block)
+    frontier: list[tuple[float, int, int, bool, float, float]] = []
+
+    def offer(heat: float, number: int, direction: int, in_block: bool, decay: float) -> None:
+        if 1 <= number <= log.count:
+            heapq.heappush(frontier, (-heat, number, direction, in_block, heat, decay))
+
+    def source(heat: float, number: int) -> None:
+        offer(heat, number, 1, True, PAST_BLOCK)
+        offer(heat * ABOVE, number - 1, -1, False, ABOVE_HIT)
+
+    ranks: Counter[tuple[str, str]] = Counter()
+    for hit in sorted(hits, key=lambda hit: -hit.score)[:MAX_SOURCES]:
+        kind = (hit.rule.tool, hit.rule.pattern)
+        source(hit.score * max(LATER_HIT ** ranks[kind], 0.5), hit.number)
+        ranks[kind] += 1
+    if headline:
+        source(HEADLINE_HEAT, headline)
+    offer(END_HEAT, failing.last, -1, False, ABOVE_END)
+    for step in around.layout.also_failing[:3]:
+        offer(END_HEAT * 0.7, step.last, -1, False, ABOVE_END - 0.03)
+    if failing.command:
+        offer(END_HEAT * 0.8, failing.first, 1, False, 0.88)
+
+    taken: dict[int, float] = {}
+    walked: set[tuple[int, int]] = set()
+    repeats: Counter[bytes] = Counter()
+    put_off: set[tuple[int, int]] = set()
+    while frontier and budget > 0 and len(walked) < MAX_WALKED:
+        warmth, number, direction, in_block, heat, decay = heapq.heappop(frontier)
+        if (number, direction) in walked:
+            continue
+        line = log.line(number)
+        if line and number not in taken and (number, direction) not in put_off and -warmth < HEADLINE_HEAT:
+            # A dull line waits for its turn, but lets most of the heat through to the lines behind it.
+            dullness = _dullness(around, number, line, repeats[shape(line)])
+            if dullness < 1:
+                put_off.add((number, direction))
+                heapq.heappush(
+                    frontier, (warmth * dullness, number, direction, in_block, heat * dullness, decay)
+                )
+                offer(heat * min(decay, 0.95), number + direction, direction, False, decay)
+                continue
+        walked.add((number, direction))
+        if number not in taken and (len(line) <= SHORT or repeats[shape(line)] < MAX_REPEATS):
+            if (price := cost(log, number)) > budget:
+                budget -= len(taken) > 0  # so that the search ends
+                continue
+            budget -= price
+            taken[number] = -warmth
+            repeats[shape(line)] += 1
+        following = log.line(number + direction)
+        in_block = in_block and (not following or bool(_BLOCK_GOES_ON.match(following)))
+        left = (
+            0.999
+            if not following
+            else (FRAME if _FRAME.match(following) else IN_BLOCK)
+            if in_block
+            else decay
+        )
+        offer(heat * left, number + direction, direction, in_block, decay)
+    return _ranges(log, taken)
+
+
+def _dullness(around: Surroundings, number: int, line: bytes, repeats: int) -> float:
+    dullness = NOISE if around.is_noise(line) else 1
+    dullness *= REPEAT if repeats >= 3 and len(line) > SHORT else 1
+    dullness *= FAMILIAR if line in around.baseline else 1
+    return dullness * (
+        1 if around.layout.relevance(number) > 0.5 or number == around.layout.failing.first else 0.7
+    )
+
+
+def _ranges(log: Log, taken: dict[int, float]) -> tuple[LineRange, ...]:
+    runs: list[list[int]] = []
+    for number in sorted(taken):
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    filled = [lines for run in runs if (lines := [number for number in run if log.line(number)])]
+    filled.sort(key=lambda lines: -max(taken[number] for number in lines))
+    return tuple((lines[0], lines[-1]) for lines in filled)

@@ -1,0 +1,52 @@
+"""What makes two failures the same one."""
+
+import re
+from collections.abc import Sequence
+
+from cimend.logs.hits import Hit
+from cimend.logs.shapes import essence
+from cimend.logs.text import Log
+from cimend.values import derive_id
+
+# Fingerprints are stored. Raise this with any change that gives an old log a new one.
+VERSION = 1
+CONTEXT_LINES = 2
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
+
+
+def fingerprint(log: Log, headline: int | None, causes: Sequence[Hit], command: str) -> str:
+    """A set of keys, so neither their order nor their repetition counts."""
+    if causes:
+        keys = {_key(log, hit) for hit in causes}
+    elif headline:
+        keys = {_with_context(log, headline)}
+    else:
+        keys = {essence(command)}  # it failed without a word, so the command is all there is
+    return f"{VERSION}:{derive_id(*sorted(keys))}"
+
+
+def _key(log: Log, hit: Hit) -> str:
+    found = hit.found
+    if not found:
+        return _with_context(log, hit.number)
+    # A test's numbers are part of its name; a message's are not.
+    test = _ADDRESS.sub("", test_name(hit) or "")
+    return (
+        f"{test}|{essence(found.get('file', ''))}|{found.get('code', '')}|{essence(found.get('message', ''))}"
+    )
+
+
+def _with_context(log: Log, number: int) -> str:
+    """A line that only announces an error, such as "Error:", is told apart by what follows it."""
+    said = essence(log.text(number).removeprefix("##[error]"))
+    if len(said.split()) >= 5 and not said.endswith(":"):
+        return said
+    following = [text for n in range(number + 1, number + 6) if (text := log.text(n))]
+    own = [text for text in following[:CONTEXT_LINES] if text[0].isspace() or said.endswith(":")]
+    return "\n".join([said, *map(essence, own)])
+
+
+def test_name(hit: Hit) -> str | None:
+    test, suite = hit.found.get("test"), hit.found.get("suite")
+    return f"{suite.strip()}.{test.strip()}" if suite and test else test and test.strip()

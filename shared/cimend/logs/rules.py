@@ -1,0 +1,87 @@
+"""What tools say, as data: the built-in rules in `rules/`, and a repository's own."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import compress, count
+
+import msgspec
+
+from cimend.logs import patterns
+from cimend.policy import Role, Rule
+
+# What CI, task runners and compose put before a tool's own line.
+_PREFIX = r"^(?:##\[(?:error|warning)\]|[\w.-]+-\d+ +\| |[\w@/.-]+:(?:test|lint|build|typecheck)[\w:-]*: )?"
+
+
+# A matcher, and the index in the rulebook of each of its patterns.
+Group = tuple[Callable[[bytes], list[int]], Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    rules: Sequence[Rule]  # of two that match one line, the first speaks
+    telling: Sequence[Group]
+    noise: Sequence[Group]  # a third of all lines, so tried only on those that seem to tell
+
+    def matching(self, line: bytes) -> list[int]:
+        return sorted(_matching((*self.telling, *self.noise), line))
+
+    def scan(self, lines: Sequence[bytes]) -> Iterator[tuple[int, list[int]]]:
+        """Each position in `lines` that a telling rule matches, with every rule that does, in order."""
+        found: dict[int, list[int]] = {}
+        for match, indices in self.telling:
+            matches = list(map(match, lines))
+            for position in compress(count(), matches):
+                found.setdefault(position, []).extend(map(indices.__getitem__, matches[position]))
+        return ((at, sorted(found[at] + _matching(self.noise, lines[at]))) for at in sorted(found))
+
+
+def _matching(groups: Sequence[Group], line: bytes) -> list[int]:
+    return [indices[found] for match, indices in groups for found in match(line)]
+
+
+@lru_cache(maxsize=2048)
+def expression(pattern: str) -> str:
+    """With every ^ that anchors (and so does not negate a class, nor is escaped) letting a prefix pass."""
+    return re.sub(r"(?<![\[\\])\^", lambda _: _PREFIX, pattern)
+
+
+@cache
+def built_in() -> tuple[Rule, ...]:
+    rules: list[Rule] = []
+    for file in sorted((files("cimend.logs") / "rules").iterdir(), key=lambda file: file.name):
+        for tool, table in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            shared = {"tool": tool, **{key: value for key, value in table.items() if key != "rules"}}
+            rules += [msgspec.convert(shared | rule, Rule) for rule in table["rules"]]
+    return tuple(rules)
+
+
+@lru_cache(maxsize=64)
+def _matcher(expressions: tuple[str, ...]) -> Callable[[bytes], list[int]]:
+    return patterns.any_of(expressions)
+
+
+@lru_cache(maxsize=64)
+def rulebook(own: tuple[Rule, ...] = ()) -> Rulebook:
+    rules = (*own, *built_in())
+
+    def groups(noise: bool) -> list[Group]:
+        # In one matcher, the states of anchored and floating patterns multiply: twice the time and memory.
+        kinds: dict[str, list[int]] = {}
+        for index, rule in enumerate(rules):
+            if (rule.role is Role.NOISE) == noise:
+                is_anchored = noise or rule.pattern.removeprefix("(?i)").startswith("^")
+                kinds.setdefault("own" if index < len(own) else str(is_anchored), []).append(index)
+        return [
+            (_matcher(tuple(expression(rules[i].pattern) for i in kind)), kind) for kind in kinds.values()
+        ]
+
+    return Rulebook(rules, groups(noise=False), groups(noise=True))
+
+
+def weight_of(rule: Rule) -> float:
+    return rule.weight or {Role.ERROR: 8, Role.HINT: 2, Role.SUMMARY: 3, Role.NOISE: 0}[rule.role]

@@ -1,0 +1,65 @@
+"""Lines with what varies from run to run taken out."""
+
+import re
+
+from cimend.logs.text import Log
+
+_DIGITS = b"0123456789"
+_WORD = r"[\w.@+~-]"
+# In order. Each has a bound, or cannot start again inside its own match, so none is slow on a long line.
+_VARYING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\+", "/"),
+        (r"(?<=\w)\?[\w%=&.-]+", ""),  # a URL's query
+        (rf"(?<![\w.:/@+~-])(?:file:/{{0,2}}|[A-Za-z]:|~)?/(?:{_WORD}+/)+", ""),  # a machine's folders
+        (r"(?<![\w.])\./", ""),
+        (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]+\b", "0"),
+        (r"(?<![A-Za-z0-9])(?=[a-f]{0,63}\d)[0-9a-f]{6,64}(?![A-Za-z0-9])", "0"),
+        (r"(?i)\b(?:tmp|temp)[._-]?[A-Za-z0-9_]{6,12}\b", "tmp"),
+        (r"(?i)\b(py|cp|pypy|python|node|ruby|go|jdk|java|net|gw|php|v)-?\d[\d.]*", r"\1"),
+        (r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b", "0"),
+        (
+            r"(?<![A-Za-z\d])\d[\d.,:_]*(?:T[\d:.]+Z?)?"
+            r"(?: ?(?:ns|us|µs|ms|s|secs?|seconds?|m|min|h|[kKMG]i?B)\b)?",
+            "0",
+        ),
+        (r"[A-Za-z]+\d{5,}|(?<=[A-Za-z])\d{5,}", "0"),
+        (r"0(?:[ :.,-]*0)+", "0"),
+        (r"([^\w\s])\1{2,}", r"\1"),  # rules, whose length follows the terminal's width
+    )
+]
+
+
+def shape(line: bytes) -> bytes:
+    """Quick and rough: enough to tell a repeat."""
+    return line[:200].translate(None, _DIGITS).strip()
+
+
+def essence(text: str) -> str:
+    """What an error says, without the machine, the run, or the place in the file."""
+    text = text[:400]
+    for pattern, replacement in _VARYING:
+        text = pattern.sub(replacement, text)
+    return " ".join(text.split())
+
+
+class Baseline:
+    """The lines of a run that passed."""
+
+    def __init__(self, log: Log | None = None) -> None:
+        self._log = log
+        self._shapes: set[int] | None = None
+
+    def __contains__(self, line: bytes) -> bool:
+        if not self._log:
+            return False
+        if self._shapes is None:
+            lines = (line for block in self._log.blocks for line in block.data.split(b"\n"))
+            self._shapes = {hash(_rough(line)) for line in lines}
+        return hash(_rough(line)) in self._shapes
+
+
+def _rough(line: bytes) -> bytes:
+    # Zero is not any number: "Failures: 0" in the green run must not hide "Failures: 2".
+    return shape(line.replace(b" 0", b" zero"))

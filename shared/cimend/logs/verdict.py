@@ -1,0 +1,107 @@
+"""From weighed hits to what failed: the headline, the errors, and the category."""
+
+from collections.abc import Sequence
+
+from cimend.events.vocabulary import Category
+from cimend.logs.hits import Hit
+from cimend.logs.rules import weight_of
+from cimend.logs.steps import Layout
+from cimend.policy import Role
+
+PEERS = 0.85  # hits within this share of the best score are equally good
+KNOWN = 6  # a rule of less weight is a guess, even if it has a category
+LAST_WORDS = 1.2  # the score of a step's last line, whatever it says
+FAR_ERROR, FAR_HINT, HALF_DISTANCE = 0.4, 0.25, 40  # what a far alarm keeps; the lines that halve the rest
+CLUSTER_GAP = 15  # lines between errors of no known tool that still belong together
+CONFIDENT = 4  # a known tool's error must keep this score, after its step and the baseline have had their say
+NEARBY = 60
+
+CONFIDENCE = {
+    Category.LINT: 95,
+    Category.SECURITY: 95,
+    Category.TYPE: 90,
+    Category.INFRA: 90,
+    Category.COMPILE: 85,
+    Category.DEPENDENCY: 85,
+    Category.CONFIG: 75,
+    Category.DEPLOY: 75,
+    Category.TEST: 70,  # the rules can say which test fails, but not why
+    Category.UNKNOWN: 0,
+}
+# A fault of the machine or the network explains these, where it would not explain a failing test.
+_EXPLAINED_BY_INFRA = (None, Category.DEPENDENCY, Category.DEPLOY, Category.CONFIG)
+
+
+def is_of_known_tool(hit: Hit) -> bool:
+    return hit.rule.category is not None and weight_of(hit.rule) >= KNOWN
+
+
+def headline_of(hits: Sequence[Hit], layout: Layout, last_words: int | None) -> Hit | None:
+    """None if the step's last words say more than any hit."""
+    scored = [(_as_headline(hit, layout), hit) for hit in hits if hit.rule.role is not Role.SUMMARY]
+    best = max((score for score, _ in scored), default=0)
+    if not scored or (best < LAST_WORDS and last_words):
+        return None
+    peers = [hit for score, hit in scored if score >= best * PEERS]
+    if known := list(filter(is_of_known_tool, peers)):
+        return max(known, key=lambda hit: hit.score)  # the first of the best
+    # The first of the last cluster: a cause comes before its consequences.
+    last = peers[-1]
+    return cluster_of(last, [hit for score, hit in scored if hit.score >= last.score and score >= best / 2])[
+        0
+    ]
+
+
+def _as_headline(hit: Hit, layout: Layout) -> float:
+    """A known tool may list its errors anywhere. Of other alarms, a step that goes on has survived them."""
+    if is_of_known_tool(hit):
+        return hit.score
+    distance = abs(layout.failing.last - hit.number)
+    floor = FAR_ERROR if hit.is_error else FAR_HINT
+    return hit.score * (floor + (1 - floor) / (1 + distance / HALF_DISTANCE))
+
+
+def cluster_of(member: Hit, hits: Sequence[Hit]) -> list[Hit]:
+    """The hits that follow one another closely, around this one."""
+    first = last = hits.index(member)
+    while first and hits[first].number - hits[first - 1].number <= CLUSTER_GAP:
+        first -= 1
+    while last + 1 < len(hits) and hits[last + 1].number - hits[last].number <= CLUSTER_GAP:
+        last += 1
+    return list(hits[first : last + 1])
+
+
+def errors_of(hits: Sequence[Hit], headline: Hit | None) -> list[Hit]:
+    """The errors that known tools list in the step of the headline."""
+    if not headline or not is_of_known_tool(headline):
+        return []
+    floor = min(headline.score * 0.6, CONFIDENT + 1)
+    return [hit for hit in hits if hit.is_error and is_of_known_tool(hit) and hit.score >= floor]
+
+
+def causes_of(hits: Sequence[Hit], headline: Hit | None, errors: Sequence[Hit]) -> list[Hit]:
+    """What the failure consists of. Other alarms come and go, like a download that was retried."""
+    if not headline or headline.rule.category is Category.INFRA or not headline.is_error:
+        return [headline] if headline else []
+    if errors:
+        return [hit for hit in errors if hit.rule.category is not Category.INFRA]
+    return cluster_of(headline, [hit for hit in hits if hit.rule is headline.rule])
+
+
+def classify(hits: Sequence[Hit], headline: Hit | None) -> tuple[Category, int]:
+    sure = [hit for hit in hits if hit.rule.category and hit.score >= CONFIDENT]
+    if any(hit.rule.category is Category.SECURITY for hit in sure):
+        return Category.SECURITY, CONFIDENCE[Category.SECURITY]
+    if not headline:
+        return Category.UNKNOWN, 0
+    category = headline.rule.category
+    faults = [hit for hit in hits if hit.rule.category is Category.INFRA and hit.score >= CONFIDENT / 2]
+    if category in _EXPLAINED_BY_INFRA and any(abs(hit.number - headline.number) <= NEARBY for hit in faults):
+        return Category.INFRA, CONFIDENCE[Category.INFRA]
+    if not category:
+        near = [hit for hit in hits if hit.rule.category and hit.number >= headline.number and hit.score >= 2]
+        return (near[0].rule.category or Category.UNKNOWN, 50) if near else (Category.UNKNOWN, 0)
+    # Several kinds of failure at once, or one outside the failing step, leave room for doubt.
+    mixed = len({hit.rule.category for hit in sure if hit.is_error} - {Category.INFRA}) > 1
+    doubt = 10 * mixed + 30 * (headline.score < CONFIDENT)
+    return category, CONFIDENCE[category] - doubt

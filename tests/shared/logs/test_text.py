@@ -1,0 +1,74 @@
+"""However a log was saved, it reads the same."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from cimend.logs import reader, text
+from tests.support.logs import ACTIONS, chatter, read
+
+LINES = ACTIONS.encode().splitlines()
+SAVED = {
+    "time stamps": lambda line: b"2026-01-05T10:00:00.1234567Z " + line,
+    "Jenkins' time stamps": lambda line: b"[2026-01-05T10:00:00.123Z] " + line,
+    "times of day": lambda line: b"10:00:00 " + line,
+    "colours": lambda line: b"\x1b[31;1m" + line.replace(b" ", b"\x1b[0m \x1b[38;5;9m") + b"\x1b[0m",
+    "Jenkins' notes": lambda line: b"\x1b[8mha:////4Aq+x==\x1b[0m" + line,
+    "progress bars": lambda line: b"10% error\r55%\r\x1b[2K" + line,
+    "CRLF": lambda line: line + b"\r",
+    "coloured CRLF": lambda line: b"\x1b[31m" + line + b"\r\x1b[0m",
+    "byte-order marks": lambda line: b"\xef\xbb\xbf2026-01-05T10:00:00.1234567Z " + line,
+    "NUL bytes": lambda line: b"\0" + line.replace(b"e", b"e\0"),
+    "invalid UTF-8": lambda line: b"\xff" + line + b"\xc3",
+    "a 300 kB progress bar": lambda line: b"downloading\r" * 25_000 + line,
+    "as gh prints it": lambda line: b"test (3.12)\tUNKNOWN STEP\t2026-01-05T10:00:00.1234567Z " + line,
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_it_reads_as_the_clean_log_does(save):
+    assert read(b"\n".join(map(save, LINES))) == read(ACTIONS)
+
+
+def test_utf_16_reads_as_the_clean_log_does():
+    assert read(ACTIONS.encode("utf-16")) == read(ACTIONS)
+
+
+def test_a_300_kb_line_changes_nothing_but_the_excerpt():
+    long = ACTIONS.replace("collected 3 items", "collected " + "x" * 300_000)
+    assert replace(read(long), excerpt=()) == replace(read(ACTIONS), excerpt=())
+
+
+def test_gh_gives_the_step_its_name():
+    titled = b"".join(
+        b"test\t%b\t2026-01-05T10:00:00.1234567Z %b\n" % (b"Set up" if n < 6 else b"Unit tests", line)
+        for n, line in enumerate(LINES)
+    )
+    assert read(titled).step == "Unit tests"
+
+
+def test_past_the_size_limit_the_start_and_the_end_are_read_under_their_own_numbers():
+    raw = f"first\n{chatter(200_000)}error: the last\n".encode()
+    log = text.clean(raw, limit=1_500_000)
+    reading = reader.read(log)
+    assert (log.text(1), reading.headline.number) == ("first", 200_002)
+    first, last = reading.left_out
+    assert [bool(log.line(n)) for n in (first - 1, first, last, last + 1)] == [True, False, False, True]
+    assert log.data.split(b"\n")[200_001] == b"error: the last"
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [*LINES, b"\r", b"\x1b[", b"\xff", b"\n", b"$ x", b'The command "', b"[Pipeline] { ("]
+        )
+    )
+)
+def test_any_log_keeps_its_line_numbers_and_its_excerpt_within_budget(pieces):
+    raw = b"start\n" + b"\n".join(pieces) + b"end"
+    log = text.clean(raw)
+    assert log.count == raw.count(b"\n") + 1
+    numbers = [n for first, last in reader.read(log, budget=300).excerpt for n in range(first, last + 1)]
+    assert len(set(numbers)) == len(numbers)
+    assert sum(len(log.text(n)) + 1 for n in numbers) <= 300
