@@ -35,6 +35,12 @@ class Commands(Value):
     environment: dict[str, str] = field(default_factory=dict)
 
 
+class Branches(Word):
+    DEFAULT = auto()
+    FEATURE = auto()  # those with a feature id
+    OTHER = auto()
+
+
 class Part(Commands):
     """One `[[checks]]` entry: a part of a monorepo."""
 
@@ -76,6 +82,8 @@ class Rule(Value):
     within: Annotated[int, Meta(ge=1, le=200)] = 1
     above: Pattern | None = None  # must match an earlier line; the nearest counts
     seen: Pattern | None = None  # must match the failing command, or any line
+    conclusive: bool = False  # no fault of the network nearby can explain it
+    nested: bool = False  # the lines between it and `then` name inner suites
     brief: bool = False  # its test names give way to those of other rules
     example: str = ""
 
@@ -83,6 +91,8 @@ class Rule(Value):
 class RepositorySettings(Commands):
     checks: tuple[Part, ...] = ()
     tools: tuple[Tool, ...] = ()
+    issues: tuple[Branches, ...] = (Branches.DEFAULT, Branches.FEATURE)
+    comments: bool = True
     rules: Annotated[tuple[Rule, ...], Meta(max_length=100)] = ()
     borrow: tuple[str, ...] = ()  # more ignored paths that a local check needs
 

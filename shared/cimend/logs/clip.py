@@ -1,5 +1,6 @@
 """Holding output of any length in bounded memory."""
 
+import re
 from collections import deque
 
 
@@ -35,4 +36,4 @@ class Clip:
         # Half a line could be half a secret, which no pattern would know.
         start = bytes(self._start[: self._start.rfind(b"\n") + 1])
         note = f"[cimend left out {self._dropped_lines + 1} lines here: the log is too large]\n"
-        return start + note.encode() + end.partition(b"\n")[2]
+        return start + note.encode() + re.sub(rb"\A[^\r\n]*[\r\n]?", b"", end)

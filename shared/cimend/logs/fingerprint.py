@@ -12,7 +12,7 @@ from cimend.values import derive_id
 VERSION = 1
 CONTEXT_LINES = 2
 
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
 
 
 def fingerprint(log: Log, headline: int | None, causes: Sequence[Hit], command: str) -> str:
@@ -49,4 +49,4 @@ def _with_context(log: Log, number: int) -> str:
 
 def test_name(hit: Hit) -> str | None:
     test, suite = hit.found.get("test"), hit.found.get("suite")
-    return f"{suite.strip()}.{test.strip()}" if suite and test else test and test.strip()
+    return ".".join(part.strip() for part in (suite, hit.found.get("inner"), test) if part) if test else None

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from cimend.events.vocabulary import Category
 from cimend.logs import patterns
 from cimend.logs.rules import Rulebook, expression, weight_of
 from cimend.logs.shapes import Baseline, shape
@@ -38,6 +39,7 @@ class Finder:
         self._log, self._rulebook, self._layout, self._baseline = log, rulebook, layout, baseline
         self._command = command.encode(errors="replace")
         self._seen: dict[str, bool] = {}
+        self._above: dict[str, tuple[int, dict[str, str] | None]] = {}
         self._is_noise = [rule.role is Role.NOISE for rule in rulebook.rules]
 
     def hits(self) -> list[Hit]:
@@ -54,6 +56,11 @@ class Finder:
     def is_noise(self, line: bytes) -> bool:
         rules = self._rulebook.matching(line)
         return bool(rules) and self._is_noise[rules[0]]
+
+    def names_fault(self, number: int) -> bool:
+        """A tool's own error may quote the fault of the network that caused it."""
+        matching = self._rulebook.matching(self._log.line(number))
+        return any(self._rulebook.rules[index].category is Category.INFRA for index in matching)
 
     def _candidates(self) -> Iterator[tuple[int, list[int]]]:
         """Lines, with the rules that may match them. However many there are, only so many are kept."""
@@ -98,12 +105,12 @@ class Finder:
             if not (below := self._nearest(rule.then, following)):
                 return None
             hit.last, hit.found = below
+            if rule.nested:
+                hit.found["inner"] = ".".join(self._log.text(n).strip() for n in range(number + 1, hit.last))
         if rule.above:
-            if not (
-                above := self._nearest(rule.above, range(number - 1, max(number - MAX_LINES_ABOVE, 0), -1))
-            ):
+            if (above := self._last_above(rule.above, number)) is None:
                 return None
-            hit.found |= above[1]
+            hit.found |= above
         for pattern in (rule.place, rule.detail):
             # Not past the next error of this kind, whose details are its own.
             if pattern and (below := self._nearest(pattern, following, stop=rule.pattern)):
@@ -111,6 +118,16 @@ class Finder:
         if "(?P<" in rule.pattern and (here := self._nearest(rule.pattern, range(number, number + 1))):
             hit.found |= here[1]
         return hit
+
+    def _last_above(self, pattern: str, number: int) -> dict[str, str] | None:
+        """Hits come in order, so no line is searched twice, and a heading serves an unbroken list below it."""
+        searched, found = self._above.get(pattern, (0, None))
+        nearest = self._nearest(
+            pattern, range(number - 1, max(searched - 1, number - 1 - MAX_LINES_ABOVE), -1)
+        )
+        found = nearest[1] if nearest else found if number - searched <= MAX_LINES_ABOVE else None
+        self._above[pattern] = number, found
+        return found
 
     def _nearest(self, pattern: str, numbers: range, stop: str = "") -> tuple[int, dict[str, str]] | None:
         compiled = patterns.compile(expression(pattern))

@@ -45,7 +45,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
     lead = verdict.headline_of(hits, layout, last_words)
     headline = lead.number if lead else last_words
     errors = verdict.errors_of(hits, lead)
-    category, confidence = verdict.classify(hits, lead)
+    category, confidence = verdict.classify(hits, lead, bool(lead and finder.names_fault(lead.number)))
     around = excerpt.Surroundings(log, layout, baseline, finder.is_noise)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 

@@ -9,18 +9,18 @@ from cimend.logs import patterns
 
 MASK = "[redacted]"
 
-_NAME = r"(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|private|secret|account|signing)[_-]?key)"
+_NAME = r"(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|private|secret|account|signing)[_-]?key(?:_base)?)"
 
 # In each, the first group is the secret.
 _CERTAIN = (
-    r"\b(gh[pousr]_[A-Za-z0-9][A-Za-z0-9_.-]{19,})",  # an App's token may be a long JWT
-    r"\b(github_pat_\w{20,})",
+    r"(gh[pousr]_[A-Za-z0-9][A-Za-z0-9_.-]{19,})",  # an App's token may be a long JWT
+    r"(github_pat_\w{20,})",
     r"\b(gl(?:pat|rt|dt|cbt|ptt)-[\w.-]{20,})",
     r"\b(sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|sk-[A-Za-z0-9]{32,})",
     r"\b([sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,})",
     r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b",
-    r"\b(AIza[\w-]{35}|ya29\.[\w.-]{30,})",
-    r"\b(xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,})",
+    r"(AIza[\w-]{35}|ya29\.[\w.-]{30,})",
+    r"(xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,})",
     r"(?:hooks\.slack\.com/(?:services|workflows)|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
     r"\b(npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|hf_[A-Za-z0-9]{30,}|rubygems_[0-9a-f]{40,})",
     r"\b(CCI(?:PAT|PRJ)_\w{30,}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{24,}|do[opr]_v1_[0-9a-f]{60,})",
@@ -30,41 +30,44 @@ _CERTAIN = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----((?:\\[nr]|[ \w+/=:,]|-\w){16,})",  # on one line
 )
 _LIKELY = (
-    r"://[^\s/:@]*:([^\s/]+)@",
+    r"://[^\s/:@]*:([^\s/?]+)@",
     r"://([\w-]{20,})(?::[^\s/]*)?@",  # a token in the place of the user
-    r"(?i)\bauthorization[\"']?\]? ?[:=] *[\"']?"
-    r"(?:(?:bearer|basic|token|digest|negotiate|apikey) +)?([^\s\"']{6,})",
+    r"(?i)\bauthorization\\?[\"']?\]? ?[:=] *\\?[\"']?"
+    r"(?:(?:bearer|basic|token|digest|negotiate|apikey) +)?([^\s\"'\\]{6,})",
     r"(?i)\bbearer +([\w.~+/-]{20,}=*)",
     r"(?i)\b(?:set-)?cookie: *([^\s=]+=[^\n\"']{8,})",
     r"(?i)[?&](?:sig|signature|x-amz-signature|x-goog-signature|key|auth)=([\w%+/=.-]{12,})",
-    rf"(?i)(?:^|\s)--[\w-]*{_NAME} +[\"']?([^\s\"'-][^\s\"']{{5,}})",
+    rf"(?i)(?:\s--[\w-]*{_NAME}|\s-(?:store|key)pass|\baws_secret_access_key) +[\"']?([^\s\"'=-][^\s\"']{{5,}})",
     r"\bcurl\b[^\n]* (?:-u|--user) *[\"']?[^\s:]+:([^\s\"']+)",
-    r"\b(?:docker|podman|helm registry) login\b[^\n]* -p *[\"']?([^\s\"']+)",
-    rf"(?i){_NAME}s?[\"']? ?(?:=>|=|:) *\"([^\"\n]{{6,}})\"",
-    rf"(?i){_NAME}s?[\"']? ?(?:=>|=|:) *'([^'\n]{{6,}})'",
-    rf"(?i)(?:{_NAME}|_auth|_pwd|_pass)=([^\s\"'&;=][^\s\"'&;]{{3,}})",
+    r"\b(?:(?:docker|podman|helm registry) login|sshpass)\b[^\n]*? -p *[\"']?([^\s\"']+)",
+    r"\bmysql\w* [^\n]*?-p([^\s\"']{6,})",
+    rf"(?i)(?:{_NAME}s?|\"auth)\\?[\"']? *(?:=>|=|:) *b?\\?\"([^\"\n]{{5,}}[^\"\\\n])\\?\"",
+    rf"(?i){_NAME}s?[\"']? *(?:=>|=|:) *b?'([^'\n]{{6,}})'",
+    rf"(?i)<{_NAME}>([^<\n]+)</",
+    rf"(?i)(?:{_NAME}|_auth|[_;]pwd|_pass|sonar\.login)=([^\s\"'&;=\]][^\s\"'&;\]]{{3,}})",
     r"\b[A-Z][A-Z0-9_]*_(?:KEY|PAT|CREDENTIALS)(?:=|: )([\w+/=.-]{16,})",
-    rf"(?i){_NAME}(?: = |: +)([^\s\"']{{8,}})",
+    r"\b[A-Z0-9_]*(?:_PASS|PASSWORD|SECRET|TOKEN)(?: += +|: +)([^\s\"']{6,})",
 )
-# Names, references and masks that stand where a secret could.
+# In prose a word follows "token:" too, so here the value must not look like a word.
+_POSSIBLE = (rf"(?i){_NAME}(?: += +|: +)([^\s\"']{{8,}})",)
+_WORDS = re.compile(rb"[A-Za-z]?[a-z_.:,-]*$|[A-Za-z_.]+[(\[]|[a-z]+(?:[A-Z][a-z]+)+\W*$")
+# Whole references and masks, which stand where a secret could.
 _HARMLESS = re.compile(
-    rb"[$%<\[{(*~]|\./|/(?:home|tmp|usr|etc|var|opt|run|root|Users)/"
-    rb"|(?:true|false|none|null|nil|bearer|basic|token|undefined|required|invalid|expected|missing|string)\W*$"
-    rb"|[A-Za-z_.]+[(\[]|(?:self|this|os|process|secrets|env|config|settings|args)\.",
-    re.IGNORECASE,
+    rb"(?:\$[A-Z_][A-Z0-9_]*|\$[{(].*|%\w+%|<.*>|\{.*\}|\*+|\[redacted\]?|~?\.?/(?:[\w.-]+/)+[\w.-]*"
+    rb"|(?i:true|false|none|null|bearer|basic|token|undefined|empty|wrong|invalid)"
+    rb"|(?:self|this|os|process|secrets|env|config|settings|args)\..*)[,)]?$"
 )
 _KEY_EDGE = re.compile(rb"-----(BEGIN|END) [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_KEY_LINE = re.compile(rb"(?:^|[\s\"'|>+-])([A-Za-z0-9+/]{40,}={0,2})(?:\\n)?[\"',\\ ]*$")
-_KEY_LAST_LINE = re.compile(rb"(?:^|[\s\"'|>+-])([A-Za-z0-9+/=]+)(?:\\n)?[\"',\\ ]*$")
-_KEY_HEADER = re.compile(rb"\s*(?:(?:Proc-Type|DEK-Info|Version|Comment): .*)?$")
+_KEY_RUN = re.compile(rb"[A-Za-z0-9+/]{40,}={0,2}")
+_KEY_SHORT_RUN = re.compile(rb"(?<![A-Za-z0-9+/=\\])[A-Za-z0-9+/=]{4,64}(?=\\n|[\"',\\ ]*$)")
 _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|_KEY$|_PAT$", re.IGNORECASE)
 KEY_LINES = 200  # more than any real key has
-KEY_LINE_BYTES = 300
+KEY_GAP = 4  # lines without key material, such as headers, that may come between those with it
 
 
 @cache
 def _compiled() -> tuple[patterns.Pattern, Callable[[bytes], list[int]], list[patterns.Pattern]]:
-    each = _CERTAIN + _LIKELY
+    each = _CERTAIN + _LIKELY + _POSSIBLE
     anywhere = patterns.compile("(?m)" + "|".join(re.sub(r"(?<!\\)\((?!\?)", "(?:", f"({p})") for p in each))
     return anywhere, patterns.any_of(each), [patterns.compile(pattern) for pattern in each]
 
@@ -76,7 +79,9 @@ def _secrets(line: bytes) -> Iterator[tuple[int, int, bool]]:
         for match in each[index].finditer(line):
             start, end = match.span(1)
             certain = index < len(_CERTAIN)
-            if certain or not _HARMLESS.match(line[start:end][:100]):
+            value = line[start:end][:200]
+            is_prose = index >= len(each) - len(_POSSIBLE) and _WORDS.match(value)
+            if certain or not (is_prose or _HARMLESS.match(value)):
                 yield start, end, certain
 
 
@@ -106,30 +111,29 @@ def _redact_keys(data: bytes) -> bytes:
     """Work inwards from each edge of a key, since a log may hold only its start or only its end."""
     lines = data.split(b"\n")
 
-    def mask(number: int, shape: re.Pattern[bytes]) -> bool:
-        line = lines[number] if 0 <= number < len(lines) else b""
-        if found := len(line) < KEY_LINE_BYTES and shape.search(line):
-            lines[number] = line[: found.start(1)] + MASK.encode() + line[found.end(1) :]
-        return bool(found)
+    mask = MASK.encode()
+
+    def walk(edge: int, step: int) -> None:
+        gap = 0
+        for number in range(edge + step, edge + step * KEY_LINES, step):
+            if not 0 <= number < len(lines) or b"PRIVATE KEY" in lines[number] or gap > KEY_GAP:
+                return
+            lines[number], runs = _KEY_RUN.subn(mask, lines[number])
+            # A key's last line is short: the one before its end, or the one at which the log was cut.
+            is_last = number == edge - 1 or (
+                step > 0 and not gap and number > edge + 1 and b" " not in lines[number]
+            )
+            if not runs and is_last:
+                lines[number] = _KEY_SHORT_RUN.sub(mask, lines[number][:1000], 1)
+            gap = 0 if runs else gap + 1
 
     for edge, line in enumerate(lines):
-        if b"PRIVATE KEY" not in line or not (found := _KEY_EDGE.findall(line)):
-            continue
-        if found[-1] == b"BEGIN":
-            number = edge + 1
-            while number < min(edge + 5, len(lines)) and _KEY_HEADER.match(lines[number][:KEY_LINE_BYTES]):
-                number += 1
-            body = number
-            while number < edge + KEY_LINES and mask(number, _KEY_LINE):
-                number += 1
-            if number < len(lines) and (number > body or b" " not in lines[number].strip()):
-                mask(number, re.compile(rb"^\s*([A-Za-z0-9+/=]{16,})$"))  # cut off in mid-line
-        if found[0] == b"END":
-            lines[edge] = re.sub(rb"^(?:\\n|[A-Za-z0-9+/=]){16,}(?=-----END)", MASK.encode(), line)
-            number = edge - 1
-            number -= mask(number, _KEY_LAST_LINE)
-            while number > edge - KEY_LINES and mask(number, _KEY_LINE):
-                number -= 1
+        if b"PRIVATE KEY" in line and (found := _KEY_EDGE.findall(line)):
+            lines[edge] = _KEY_RUN.sub(mask, line)
+            if found[-1] == b"BEGIN":
+                walk(edge, 1)
+            if found[0] == b"END":
+                walk(edge, -1)
     return b"\n".join(lines)
 
 

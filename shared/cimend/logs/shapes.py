@@ -12,6 +12,10 @@ _VARYING = [
     for pattern, replacement in (
         (r"\\+", "/"),
         (r"(?<=\w)\?[\w%=&.-]+", ""),  # a URL's query
+        (r"(?i)\b(GET|POST|PUT|PATCH|DELETE) /", r"\1 "),  # a route is no folder
+        (r"(?i)\b(error|status|code|HTTP)\W{1,3}([1-5]\d\d)\b", r"\1\2"),  # nor is a status any number
+        (r"-[0-9a-f]{8,10}-[a-z0-9]{5}\b", ""),  # a pod
+        (r"\{[^{}:]*,[^{}:]*\}", "{}"),  # a set, which prints in any order
         (rf"(?<![\w.:/@+~-])(?:file:/{{0,2}}|[A-Za-z]:|~)?/(?:{_WORD}+/)+", ""),  # a machine's folders
         (r"(?<![\w.])\./", ""),
         (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]+\b", "0"),

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -10,15 +11,18 @@ from cimend.logs import patterns
 from cimend.logs.text import Log
 
 MAX_MARKERS = 20_000
+MAX_COMMON = 300  # prompts and annotations in a block: they must not crowd out the steps' edges
 MAX_COMMAND_LINES = 200
 
 _MARKERS = (
     r"(?m)^(?:##\[(?:group\]Run |error\])|Post job cleanup\.|Cleaning up orphan processes"
     r"|\$ \S|The command \"|Done\. Your build|Your build has been stopped"
-    r"|\[Pipeline\] |Build step '|Finished: [A-Z]|Failed in branch |Stage \".*\" skipped|\[.+\] \$ "
+    r"|\[Pipeline\] |Build step '|Finished: [A-Z_]+$|Failed in branch |Stage \".*\" skipped|\[.+\] \$ "
     r"|#!/|====>> |Exited with code |Too long with no output)"
 )
 _TRAVIS_END = re.compile(r'The command "(.*?)(?:" (?:failed and )?exited with (\d+).*|" failed.*)?$')
+
+_CLEAN_UP = re.compile(r"\b(?:post|clean ?(?:up)?|tear ?down|finally|notify)\b", re.IGNORECASE)
 
 Markers = Sequence[tuple[int, str]]
 
@@ -52,7 +56,7 @@ class Layout:
 
 def lay_out(log: Log, hint: int | None = None) -> Layout:
     """`hint` is a line in the failing step, where the provider has said which that is."""
-    markers = list(_markers(log))[-MAX_MARKERS:]
+    markers = list(deque(_markers(log), MAX_MARKERS))
     readers: tuple[Callable[[Log, Markers], Layout | None], ...] = (_actions, _travis, _jenkins, _circleci)
     layout = next((found for read in readers if (found := read(log, markers))), None) or _terminal(
         log, markers
@@ -65,10 +69,12 @@ def lay_out(log: Log, hint: int | None = None) -> Layout:
 def _markers(log: Log) -> Iterator[tuple[int, str]]:
     for block in log.blocks:
         number, position = block.first, 0
-        for count, match in enumerate(patterns.compile(_MARKERS).finditer(block.data)):
-            if count > 2000:
-                break
+        common = 0
+        for match in patterns.compile(_MARKERS).finditer(block.data):
             start = match.span()[0]
+            if block.data.startswith((b"$ ", b"##[error]"), start) and (common := common + 1) > MAX_COMMON:
+                if not block.data.startswith(b"##[error]Process", start):
+                    continue
             number += block.data.count(b"\n", position, start)
             position = start
             yield number, block.data[start : start + 400].partition(b"\n")[0].decode(errors="ignore")
@@ -107,11 +113,8 @@ def _actions(log: Log, markers: Markers) -> Layout | None:
         return bisect_right(starts, number) - 1
 
     # A problem matcher can print an error in a step that passes, so an exit status counts for more.
-    exited = [
-        index_of(n)
-        for n, text in errors
-        if re.search(r"exit code \d|canceled|timed out|shutdown signal", text)
-    ]
+    ends = re.compile("exit code \\d|canceled|timed out|shutdown signal")
+    exited = [index_of(n) for n, text in errors if ends.search(text) or _ends_an_action(log, n, starts)]
     failed = list(dict.fromkeys([*exited, *(index_of(n) for n, _ in reversed(errors))]))[:50]
     if not failed:
         ran = [index for index, n in enumerate(starts) if log.text(n).startswith("##[group]Run ")]
@@ -120,6 +123,13 @@ def _actions(log: Log, markers: Markers) -> Layout | None:
     echoes = [(n, n + len(_lines(log, n + 1, lambda text: text.startswith("##[")))) for n in headers]
     first, *others = map(step, failed)
     return Layout(first, others, echoes)
+
+
+def _ends_an_action(log: Log, number: int, starts: Sequence[int]) -> bool:
+    """An action, unlike a script, prints no exit status: its error is its last line."""
+    first = starts[bisect_right(starts, number) - 1]
+    is_last = number == log.count or number + 1 in starts
+    return is_last and bool(re.fullmatch(r"##\[group\]Run \S+/\S+", log.text(first)))
 
 
 def _travis(log: Log, markers: Markers) -> Layout | None:
@@ -172,9 +182,7 @@ def _jenkins(log: Log, markers: Markers) -> Layout | None:
         return Layout(Step(first, end, name, _last_traced(log, first, end), first), [Step(end, log.count)])
 
     skipped = {text.split('"')[1] for _, text in markers if text.startswith('Stage "')}
-    ran = [
-        stage for stage in stages if stage[1] not in skipped and stage[1] != "Declarative: Post Actions"
-    ] or stages
+    ran = [stage for stage in stages if stage[1] not in skipped and not _CLEAN_UP.search(stage[1])] or stages
     branch = next((text[17:] for _, text in markers if text.startswith("Failed in branch ")), None)
     first, name = next((stage for stage in ran if stage[1] == f"Branch: {branch}"), ran[-1])
     # Parallel branches print into one another, so the whole of their stretch counts.

@@ -85,13 +85,17 @@ class Log:
 def clean(raw: bytes | BinaryIO, directory: str = "", limit: int = MAX_BYTES) -> Log:
     """Paths under `directory`, where the check ran, become relative: it fails in the same words anywhere."""
     log = Log()
-    prefix = f"{directory}/".encode(errors="replace") if directory.strip("/") else b""
+    prefix = re.escape(f"{directory}/".encode(errors="replace"))
+    # Looking behind only after the prefix has matched lets the engine skip to it.
+    at_start_of_path = re.compile(prefix + rb"(?<![\w.~-]" + prefix + b")")
     number, size, start_blocks = 1, 0, 0
     for piece in _pieces(io.BytesIO(raw) if isinstance(raw, bytes) else raw):
         if number == 1 and (why := _why_unreadable(piece)):
             return Log(unreadable=why)
         shown = _shown(piece, number, log.titles)
-        lines = redact.redact(shown.replace(prefix, b"") if prefix else shown).split(b"\n")
+        lines = redact.redact(at_start_of_path.sub(b"", shown) if directory.strip("/") else shown).split(
+            b"\n"
+        )
         if max(map(len, lines)) > MAX_LINE_BYTES:
             lines = [line[:MAX_LINE_BYTES].decode(errors="ignore").encode() for line in lines]
         log.blocks.append(Block(number, len(lines), b"\n".join(map(bytes.rstrip, lines))))

@@ -88,15 +88,22 @@ def causes_of(hits: Sequence[Hit], headline: Hit | None, errors: Sequence[Hit]) 
     return cluster_of(headline, [hit for hit in hits if hit.rule is headline.rule])
 
 
-def classify(hits: Sequence[Hit], headline: Hit | None) -> tuple[Category, int]:
+def classify(hits: Sequence[Hit], headline: Hit | None, headline_is_fault: bool) -> tuple[Category, int]:
     sure = [hit for hit in hits if hit.rule.category and hit.score >= CONFIDENT]
     if any(hit.rule.category is Category.SECURITY for hit in sure):
         return Category.SECURITY, CONFIDENCE[Category.SECURITY]
+    category = headline.rule.category if headline else None
+    was_killed = any(hit.rule.category is Category.INFRA and hit.rule.role is Role.SUMMARY for hit in sure)
+    if (was_killed and not category) or (headline_is_fault and category in _EXPLAINED_BY_INFRA):
+        return Category.INFRA, CONFIDENCE[Category.INFRA]
     if not headline:
         return Category.UNKNOWN, 0
-    category = headline.rule.category
     faults = [hit for hit in hits if hit.rule.category is Category.INFRA and hit.score >= CONFIDENT / 2]
-    if category in _EXPLAINED_BY_INFRA and any(abs(hit.number - headline.number) <= NEARBY for hit in faults):
+    if (
+        category in _EXPLAINED_BY_INFRA
+        and not headline.rule.conclusive
+        and any(abs(hit.number - headline.number) <= NEARBY for hit in faults)
+    ):
         return Category.INFRA, CONFIDENCE[Category.INFRA]
     if not category:
         near = [hit for hit in hits if hit.rule.category and hit.number >= headline.number and hit.score >= 2]

@@ -27,6 +27,10 @@ DIFFERENT = {
     "a test with another number": (TWO.replace("one", "1"), TWO.replace("one", "2")),
     "one more test": (TWO, TWO.splitlines()[0]),
     "another error in one test": (PYTEST, PYTEST.replace("assert 3 == 4", "TypeError: no")),
+    "another status": ("curl: (22) returned error: 404", "curl: (22) returned error: 401"),
+    "another inner suite": tuple(
+        f"  1 failing\n\n  1) API\n       {verb}\n         works:\n".encode() for verb in ("GET", "PUT")
+    ),
     "another rule": ("a.py:1:1: E501 too long", "a.py:1:1: E502 too long"),
     "another file": ("api/a.py:1:1: E501 too long", "web/a.py:1:1: E501 too long"),
     "only the exit code in common": ("no tea left\nexit code 1", "the kettle is cold\nexit code 1"),

@@ -58,6 +58,18 @@ def test_the_failing_step_is_told_from_set_up_and_clean_up(log, step):
     assert reading.headline.text == "the cart is out of balance"
 
 
+def test_a_jenkins_clean_up_stage_is_not_blamed():
+    assert read(JENKINS.replace("Declarative: Post Actions", "Cleanup")).step == "Check"
+
+
+def test_a_flood_of_prompts_hides_no_step():
+    assert read(ACTIONS.replace("error: could not lock", "$ node x\n" * 2100)).step == "Run pip install ."
+
+
+def test_a_long_list_of_errors_keeps_its_heading():
+    assert read("/src/a.js\n" + "  1:1  error  x  no-x\n" * 400).errors == 400
+
+
 def test_an_actions_step_has_its_whole_script_as_its_command():
     reading = read(ACTIONS)
     assert (reading.step, reading.command.splitlines()[0]) == ("Run pip install .", "pip install .")
@@ -125,6 +137,12 @@ def test_lines_of_the_last_green_run_count_for_less():
             "infra",
         ),
         ("added 9 packages\n3 high severity vulnerabilities\n" + PYTEST, "test"),
+        ("[ERROR] Could not resolve dependencies for project a: status code: 502, Bad Gateway", "infra"),
+        (
+            "Read timed out\nERROR: Could not find a version that satisfies a==9 (from versions: 1)",
+            "dependency",
+        ),
+        ("tests/test_a.py ....\n##[error]Process completed with exit code 137.", "infra"),
         (PYTEST + "Found 2 known vulnerabilities in 1 package", "security"),
     ],
     ids=[
@@ -133,6 +151,9 @@ def test_lines_of_the_last_green_run_count_for_less():
         "survived fault",
         "fault behind pip",
         "npm install's aside",
+        "fault in Maven's error",
+        "bad pin",
+        "killed",
         "scanner",
     ],
 )

@@ -72,3 +72,7 @@ def test_any_log_keeps_its_line_numbers_and_its_excerpt_within_budget(pieces):
     numbers = [n for first, last in reader.read(log, budget=300).excerpt for n in range(first, last + 1)]
     assert len(set(numbers)) == len(numbers)
     assert sum(len(log.text(n)) + 1 for n in numbers) <= 300
+
+
+def test_only_a_path_that_starts_in_the_checks_directory_becomes_relative():
+    assert text.clean(b"/app/src/app/a.py http://h/app/y", "/app").data == b"src/app/a.py http://h/app/y"
