@@ -21,13 +21,9 @@ REPEATS = 5
 
 def broken_project(folder: Path, environment: dict[str, str]) -> Path:
     project = Path(tempfile.mkdtemp(dir=folder))
-    shutil.copytree(
-        Path(rich.__file__).parent, project / "rich", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(Path(rich.__file__).parent, project / "rich", ignore=shutil.ignore_patterns("__pycache__"))
     (project / "ruff.toml").write_text('lint.select = ["F401"]\n')
-    commit = (
-        "git add -A && git -c user.name=benchmark -c user.email=benchmark@cimend.invalid commit -qm change"
-    )
+    commit = "git add -A && git -c user.name=benchmark -c user.email=benchmark@cimend.invalid commit -qm change"
     script = f"git init -q; ruff check -q --add-noqa .; {commit}; echo 'import this' >> rich/box.py; {commit}"
     subprocess.run(script, shell=True, cwd=project, env=environment, check=True, capture_output=True)
     return project
@@ -55,9 +51,7 @@ def main() -> None:
             "run, new data folder": [run(f"data-{n}") for n in range(REPEATS)],
         }
         up = ["cimend", "up", "--port", "0", "--format", "json", "--data-dir", f"{folder}/up"]
-        with subprocess.Popen(
-            up, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as server:
+        with subprocess.Popen(up, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
             try:
                 assert server.stdout
                 server.stdout.readline()
@@ -68,9 +62,7 @@ def main() -> None:
     baseline = statistics.median(times["the check alone"])
     for what, samples in times.items():
         median = statistics.median(samples)
-        print(
-            f"{what:24} {median:5.2f} s  (slowest {max(samples):.2f} s)  {median / baseline:5.0f} x the check"
-        )
+        print(f"{what:24} {median:5.2f} s  (slowest {max(samples):.2f} s)  {median / baseline:5.0f} x the check")
 
 
 if __name__ == "__main__":

@@ -83,9 +83,7 @@ def race(logs: list[bytes]) -> None:
             miner.add_log_message(line)
     theirs = time.perf_counter() - started
     count = sum(log.count(b"\n") for log in logs)
-    print(
-        f"{len(logs)} logs, {count:,} lines: cimend {count / ours:,.0f} lines/s, drain3 {count / theirs:,.0f}"
-    )
+    print(f"{len(logs)} logs, {count:,} lines: cimend {count / ours:,.0f} lines/s, drain3 {count / theirs:,.0f}")
     print(f"  {theirs / ours:.1f} times drain3's rate (target 5)")
 
 

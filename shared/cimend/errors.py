@@ -16,7 +16,7 @@ class PassingFault(Exception):
 class Unavailable(Exception):
     """A dependency is down or is rate-limiting us. The work waits, and uses none of its tries."""
 
-    def __init__(self, message: str, retry_after: float = 5.0) -> None:
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
 

@@ -24,9 +24,7 @@ BUILT_IN = (
     ),
     FixMode("ruff format", "ruff format {files}", checking=("--check", "--diff"), fixing=()),
     FixMode("black", "black {files}", checking=("--check", "--diff"), fixing=()),
-    FixMode(
-        "isort", "isort {files}", checking=("--check", "--check-only", "-c", "--diff", "--df"), fixing=()
-    ),
+    FixMode("isort", "isort {files}", checking=("--check", "--check-only", "-c", "--diff", "--df"), fixing=()),
     FixMode(
         "prettier",
         "prettier --write {files}",

@@ -64,6 +64,4 @@ class Git:
             return None
 
     async def paths(self, command: str, *arguments: str) -> list[str]:
-        return [
-            os.fsdecode(path) for path in (await self.raw(command, "-z", *arguments)).split(b"\0") if path
-        ]
+        return [os.fsdecode(path) for path in (await self.raw(command, "-z", *arguments)).split(b"\0") if path]

@@ -14,9 +14,7 @@ async def start_merged(
     """A process, and a pipe with its output and its errors in the order in which it wrote them."""
     reading, writing = os.pipe()
     try:
-        return await asyncio.create_subprocess_exec(
-            *arguments, stdout=writing, stderr=writing, **options
-        ), reading
+        return await asyncio.create_subprocess_exec(*arguments, stdout=writing, stderr=writing, **options), reading
     except BaseException:
         os.close(reading)
         raise

@@ -16,11 +16,12 @@ class Report(Value, forbid_unknown_fields=True):
     """One run of one check."""
 
     run_id: Name  # sending it again changes nothing
-    path: Annotated[str, Meta(min_length=1, max_length=4096)]
     branch: Name
     commit: Annotated[str, Meta(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
     command: Annotated[str, Meta(min_length=1, max_length=100_000)]
     passed: bool
+    repository: Annotated[str, Meta(pattern=r"^[\w.-]{1,100}/[\w-][\w.-]{0,99}$")] | None = None  # on GitHub
+    path: Annotated[str, Meta(min_length=1, max_length=4096)] | None = None
     log: str = ""
     directory: Annotated[str, Meta(max_length=4096)] = "."
     environment: dict[Name, Annotated[str, Meta(max_length=32_000)]] = field(default_factory=dict)

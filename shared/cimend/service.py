@@ -17,7 +17,12 @@ class Context:
     bus: Bus
     local: bool = False  # all services run here for one person, so a path on this disk may be a repository
     bubblewrap: Path | None = None
-    grace_seconds: float = 10  # for work under way to finish when the service is stopped
+    transient: bool = False  # it serves one command, and stops when that is done
+
+    @property
+    def grace_seconds(self) -> float:
+        """For work under way to finish when the service is stopped."""
+        return 0.2 if self.transient else 10
 
 
 async def _always() -> bool:

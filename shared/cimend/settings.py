@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from enum import auto
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, inspect
+from msgspec import Meta, field, inspect
 
 from cimend import tomlfile
 from cimend.errors import Problem
@@ -16,7 +17,9 @@ from cimend.values import Word
 
 FILE = "cimend.toml"
 PREFIX = "CIMEND_"
+USUAL_VARIABLES = {"github_token": "GITHUB_TOKEN", "circleci_token": "CIRCLE_TOKEN"}
 
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+")]
 Seconds = Annotated[float, Meta(gt=0)]
 
 
@@ -52,6 +55,28 @@ class Settings(Policy):
     blob_days: Positive = 90
     lease_seconds: Annotated[float, Meta(ge=1)] = 15
 
+    repositories: tuple[Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.*-]+$")], ...] = ()
+    dry_run: bool = False
+    github_api_url: Url = "https://api.github.com"
+    github_token: str | None = None
+    github_app_id: int | None = None
+    github_app_key: str | None = None
+    github_webhook_secret: str | None = None
+    circleci_url: Url = "https://circleci.com"
+    circleci_token: str | None = None
+    circleci_webhook_secret: str | None = None
+    circleci_projects: dict[str, str] = field(default_factory=dict)  # slug to repository
+    jenkins_url: Url | None = None
+    jenkins_user: str | None = None
+    jenkins_token: str | None = None
+    jenkins_webhook_secret: str | None = None
+    jenkins_jobs: dict[str, str] = field(default_factory=dict)  # full name to repository
+    poll_seconds: Annotated[float, Meta(ge=0)] = 60
+    request_seconds: Seconds = 30
+    log_wait_seconds: Annotated[float, Meta(ge=0)] = 120
+    burst_seconds: Annotated[float, Meta(ge=0)] = 3
+    write_seconds: Annotated[float, Meta(ge=0)] = 1
+
     feature_pattern: str = r"^(?:feature|bug)/(\d+)"
     duplicate_key: DuplicateKey = DuplicateKey.FINGERPRINT
 
@@ -60,6 +85,9 @@ class Settings(Policy):
     fix_slots: Positive = 2
     check_seconds: Seconds = 900
     check_memory_mb: Positive = 8192
+
+    def allows(self, repository: str) -> bool:
+        return any(fnmatchcase(repository.lower(), allowed.lower()) for allowed in self.repositories)
 
     def __post_init__(self) -> None:
         try:
@@ -80,9 +108,17 @@ def load(file: Path | None, environ: Mapping[str, str]) -> Settings:
         table = msgspec.to_builtins(tomlfile.convert(tomlfile.parse(data, str(file)), Settings, str(file)))
     for setting in msgspec.structs.fields(Settings):
         variable = PREFIX + setting.name.upper()
+        if not environ.get(variable) and not table.get(setting.name):
+            variable = USUAL_VARIABLES.get(setting.name, variable)
         if text := environ.get(variable, "").strip():
-            is_list = isinstance(inspect.type_info(setting.type), inspect.VarTupleType)
-            table[setting.name] = [item.strip() for item in text.split(",")] if is_list else text
+            table[setting.name] = _from_text(text, inspect.type_info(setting.type))
             # Checked alone, so that the message names the variable.
             tomlfile.convert({setting.name: table[setting.name]}, Settings, variable)
     return tomlfile.convert(table, Settings, FILE)
+
+
+def _from_text(text: str, shape: inspect.Type) -> object:
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if isinstance(shape, inspect.DictType):
+        return dict(item.partition("=")[::2] for item in items)
+    return items if isinstance(shape, inspect.VarTupleType) else text

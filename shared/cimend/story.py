@@ -44,6 +44,10 @@ class Story(Value):
     ended_at: datetime | None = None
 
     @property
+    def on_github(self) -> bool:
+        return self.failure.repository.path is None
+
+    @property
     def ended(self) -> bool:
         return self.status not in UNDER_WAY
 
@@ -82,13 +86,14 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
     return story
 
 
-def detection_outputs(filing: ev.RetryEvaluated) -> dict[str, Any]:
-    """The five values that workflows downstream read."""
+def detection_outputs(filing: ev.RetryEvaluated, on_github: bool = False) -> dict[str, Any]:
+    """The five values that workflows downstream read. On GitHub, the numbers are GitHub's."""
+    issue = filing.forge_number if on_github else filing.issue
     return {
         "is_duplicate": not filing.opens_issue,
-        "duplicate_issue_number": None if filing.opens_issue else filing.issue,
+        "duplicate_issue_number": None if filing.opens_issue else issue,
         "is_retry": filing.retry_of_issue is not None,
-        "retry_of_issue": filing.retry_of_issue,
+        "retry_of_issue": filing.retry_of_forge_number if on_github else filing.retry_of_issue,
         "attempt_count": filing.attempt_count,
     }
 
@@ -102,7 +107,7 @@ def summarise(story: Story) -> dict[str, Any]:
         "reason": story.reason,
         "issue": filing and filing.issue,
         "standing": filing and filing.standing,
-        **(detection_outputs(filing) if filing else {}),
+        **(detection_outputs(filing, story.on_github) if filing else {}),
         "diagnosis": analysis and analysis.diagnosis,
         "route": analysis and analysis.route,
         "fix": fix
@@ -110,6 +115,7 @@ def summarise(story: Story) -> dict[str, Any]:
             "outcome": fix.outcome,
             "branch": fix.branch,
             "commit": fix.commit,
+            "pull": fix.pull,
             "attempts": len(story.attempts),
             "reason": fix.reason,
             "detail": fix.detail,

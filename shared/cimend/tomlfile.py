@@ -48,9 +48,7 @@ def tidy(value: Any, shape: inspect.Type, path: str = "") -> Any:
             return {key: tidy(item, shape.value_type, f"{path}.{key}") for key, item in value.items()}
         case inspect.StructType(), Mapping():
             return _tidy_table(value, {field.name: field.type for field in shape.fields}, path)
-        case inspect.EnumType(), str() if value.strip().lower() not in (
-            words := [w.value for w in shape.cls]
-        ):
+        case inspect.EnumType(), str() if value.strip().lower() not in (words := [w.value for w in shape.cls]):
             raise ValueError(f"{path}: {value!r} is not one of {', '.join(words)}")
     return value
 

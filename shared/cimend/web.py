@@ -29,9 +29,7 @@ def token_guard(settings: Settings) -> Guard:
         scheme, _space, offered = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             # A link may carry the token, but only to read.
-            offered = (
-                connection.query_params.get("token", "") if connection.scope.get("method") == "GET" else ""
-            )
+            offered = connection.query_params.get("token", "") if connection.scope.get("method") == "GET" else ""
         if not hmac.compare_digest(offered.encode(), expected):
             raise NotAuthorizedException("a valid bearer token is needed (CIMEND_API_TOKEN)")
 

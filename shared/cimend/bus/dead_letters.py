@@ -27,6 +27,7 @@ class DeadLetter(Value):
     event: str  # its id, or its sequence if it cannot be read
     reason: str
     time: datetime
+    delivery: str | None = None  # what it was, if it never became an event
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,23 @@ class DeadLetters:
     @classmethod
     async def open(cls, jetstream: JetStreamContext, replicas: int) -> Self:
         # One message a subject: replicas that trip over the same event leave one letter.
-        config = StreamConfig(
-            name=STREAM, subjects=["dead.*.*"], max_msgs_per_subject=1, num_replicas=replicas
-        )
+        config = StreamConfig(name=STREAM, subjects=["dead.*.*"], max_msgs_per_subject=1, num_replicas=replicas)
         await ensure_stream(jetstream, config)
         return cls(jetstream)
 
-    async def add(self, service: str, repository: str, event: str, error: BaseException) -> DeadLetter:
+    async def add(
+        self, service: str, repository: str, event: str, error: BaseException, delivery: bytes | None = None
+    ) -> DeadLetter:
         reason = redact_text(describe(error))[:2000]
-        letter = DeadLetter(derive_id(service, event), service, repository, event, reason, datetime.now(UTC))
+        letter = DeadLetter(
+            derive_id(service, event),
+            service,
+            repository,
+            event,
+            reason,
+            datetime.now(UTC),
+            delivery.decode() if delivery else None,
+        )
         logger.error("dead letter", letter=letter.id, cause=event, reason=reason, exc_info=error)
         await self.jetstream.publish(f"dead.{service}.{letter.id}", msgspec.json.encode(letter))
         return letter

@@ -1,11 +1,10 @@
 """The runner for slow work: `due(state, now) -> tasks`, each performed under a lease."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, NoReturn
 
@@ -18,16 +17,14 @@ from cimend.bus.contracts import Fold, S, Task, Verdict, W, Wait
 from cimend.bus.leases import Lease, LeaseLost
 from cimend.bus.log import Conflict, encode, new_entry
 from cimend.bus.quick import EVENTS_A_TURN, log_decision
+from cimend.bus.setbacks import Setback
 from cimend.bus.streams import OUTAGES
 from cimend.bus.views import View, Views
 from cimend.bus.wakes import Wakes, cancel
-from cimend.errors import PassingFault, Unavailable, describe
 from cimend.events.catalogue import AnyEvent
-from cimend.events.entry import Cause, Entry, UnknownVersion
-from cimend.logs.redact import redact_text
+from cimend.events.entry import Cause, Entry
 from cimend.values import derive_id
 
-TRIES = 5
 POLL_SECONDS = 1.0
 
 logger = structlog.get_logger()
@@ -57,19 +54,13 @@ class Worker(Generic[S, W]):
     grace_seconds: float = 10.0
 
 
-@dataclass
-class _Setback:
-    faults: int = 0
-    until: float = field(default_factory=time.monotonic)
-
-
 class SlowRunner(Generic[S, W]):
     def __init__(self, bus: Bus, worker: Worker[S, W]) -> None:
         self._bus, self._worker, self._service = bus, worker, worker.fold.service
         self.views = Views(bus, worker.fold, in_causal_order=False)
         self._wakes = Wakes(bus, worker.fold, self._turn, self.views.tidy)
         self._running: dict[str, asyncio.Task[None]] = {}
-        self._setbacks: dict[str, dict[str, _Setback]] = {}  # by repository, then by lease and cause
+        self._setbacks: dict[str, dict[str, Setback]] = {}  # by repository, then by lease and cause
         self._called_for_help: dict[str, float] = {}
         self._stopping = False
 
@@ -143,7 +134,7 @@ class SlowRunner(Generic[S, W]):
 
     async def _start(self, repository: str, tasks: Sequence[Task[W]]) -> None:
         known = self._setbacks.pop(repository, {})
-        setbacks = {name: known.get(name) or _Setback() for name in map(_name, tasks)}
+        setbacks = {name: known.get(name) or Setback(self._worker.backoff_seconds) for name in map(_name, tasks)}
         if setbacks:
             self._setbacks[repository] = setbacks
         else:
@@ -170,7 +161,7 @@ class SlowRunner(Generic[S, W]):
             await self._bus.client.publish(f"help.{self._service}", repository.encode())
 
     async def _hold(
-        self, repository: str, key: str, task: Task[W], setback: _Setback, leased: asyncio.Future[bool]
+        self, repository: str, key: str, task: Task[W], setback: Setback, leased: asyncio.Future[bool]
     ) -> None:
         lease = None
         try:
@@ -192,7 +183,7 @@ class SlowRunner(Generic[S, W]):
             else:
                 leased.set_result(False)
 
-    async def _work(self, repository: str, task: Task[W], lease: Lease, setback: _Setback) -> None:
+    async def _work(self, repository: str, task: Task[W], lease: Lease, setback: Setback) -> None:
         async def confirm() -> S:
             view = self.views[repository]
             async with view.lock:
@@ -213,24 +204,16 @@ class SlowRunner(Generic[S, W]):
         except LeaseLost:
             logger.warning("lease lost; leaving the work to its new holder", lease=task.lease)
         except Exception as error:
-            wait = error.retry_after if isinstance(error, Unavailable) else self._backoff(setback.faults)
-            setback.until = time.monotonic() + wait
-            logger.warning("work put off", seconds=round(wait, 1), error=redact_text(describe(error)))
+            setback.put_off(error)
 
-    async def _perform(self, repository: str, task: Task[W], shift: Shift[S], setback: _Setback) -> None:
+    async def _perform(self, repository: str, task: Task[W], shift: Shift[S], setback: Setback) -> None:
         try:
             await shift.record(await self._worker.perform(task.work, shift))
-        except (LeaseLost, Unavailable, UnknownVersion, *OUTAGES):
-            raise
         except Exception as error:
-            setback.faults += 1
-            if isinstance(error, PassingFault) and setback.faults < TRIES:
+            if setback.is_worth_retrying(error):
                 raise
             await shift.record(await self._give_up(repository, task, error))
-        setback.faults = 0
-
-    def _backoff(self, faults: int) -> float:
-        return float(self._worker.backoff_seconds * 2 ** min(max(faults - 1, 0), 6) * random.uniform(1, 1.5))
+        setback.faults = setback.waits = 0
 
     async def _record(self, repository: str, cause: Cause, event: AnyEvent, lease: Lease) -> None:
         """Append until it is stored. The work is done, so neither a conflict nor an outage may repeat it."""

@@ -64,9 +64,7 @@ class Views(Generic[S]):
         self._version = derive_id(*sorted(source.read_bytes() for source in sources))
 
     def __getitem__(self, repository: str) -> View[S]:
-        view = self._views.get(repository) or self._views.setdefault(
-            repository, View(repository, self._fold.initial)
-        )
+        view = self._views.get(repository) or self._views.setdefault(repository, View(repository, self._fold.initial))
         view.used = time.monotonic()
         return view
 

@@ -63,7 +63,7 @@ class Wakes:
         )
         await self._bus.jetstream.add_consumer(STREAM, config)
         subscription = await self._bus.client.subscribe(f"wake.{service}", service, self._receive)
-        chores = [asyncio.create_task(_every_second(chore)) for chore in (self._hold_on, self._tidy)]
+        chores = [asyncio.create_task(every_second(chore)) for chore in (self._hold_on, self._tidy)]
         try:
             yield
         finally:
@@ -145,7 +145,7 @@ class Wakes:
                     await awake.message.nak()
 
 
-async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:
+async def every_second(chore: Callable[[], Awaitable[None]]) -> None:
     while True:
         await asyncio.sleep(1)
         try:

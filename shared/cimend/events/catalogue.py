@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from cimend.events.ci import Check, Job, Repository, Run
 from cimend.events.findings import CheckResult, Diagnosis, Reading, Route
-from cimend.events.vocabulary import Closure, Label, Outcome, Reason, Standing
+from cimend.events.vocabulary import Closure, IssueAct, Label, Outcome, Reason, Standing
 from cimend.policy import RepositorySettings
 from cimend.values import Value
 
@@ -62,6 +62,35 @@ class PullClosed(Event, tag="forge.pull_closed"):
     fork: str | None = None
 
 
+class IssueFound(Event, tag="forge.issue_found"):
+    """An issue in cimend's format was there before cimend was."""
+
+    repository: Repository
+    forge_number: int
+    branch: str
+    job: Job
+    created: datetime
+    label: Label | None = None
+    closed: datetime | None = None
+    pull: int | None = None
+
+
+class RepositoryAdopted(Event, tag="forge.repository_adopted"):
+    """All of a repository's earlier issues have been found."""
+
+    repository: Repository
+
+
+class IssueChanged(Event, tag="forge.issue_changed"):
+    """Someone closed, reopened or labelled an issue on GitHub."""
+
+    forge_number: int
+    act: IssueAct
+    label: Label | None  # the one that it has now
+    at: datetime
+    by: str
+
+
 # detector
 
 
@@ -78,6 +107,8 @@ class RetryEvaluated(Event, tag="issue.retry_evaluated"):
     retry_of_issue: int | None = None
     attempt_count: int = 1
     outdated: bool = False  # a newer run, or the end of the pull request, has overtaken it
+    forge_number: int | None = None  # of the issue, if GitHub has it yet
+    retry_of_forge_number: int | None = None
 
     @property
     def opens_issue(self) -> bool:
@@ -112,6 +143,21 @@ class IssueClosed(Event, tag="issue.closed"):
     why: str
 
     resolves: ClassVar[bool] = True
+
+
+class IssueAdopted(Event, tag="issue.adopted"):
+    """An issue that was found on GitHub got a number here."""
+
+    issue: int
+    scope: str
+    found: IssueFound
+
+
+class IssueReopened(Event, tag="issue.reopened"):
+    """A person reopened an issue. Only runs from now on can resolve it."""
+
+    issue: int
+    at: datetime
 
 
 # analyzer
@@ -171,6 +217,39 @@ class FixFinished(Event, tag="fix.finished"):
     detail: str = ""
     branch: str | None = None
     commit: str | None = None
+    patch: str | None = None  # digest, for a fix that is offered as a patch
+    pull: int | None = None  # the pull request that was opened for it
+
+
+class BranchRemoved(Event, tag="fix.branch_removed"):
+    """A branch of cimend's has served its pull request."""
+
+    branch: str
+    problem: str | None = None
+
+
+# reporter
+
+
+class IssueShown(Event, tag="report.issue_shown"):
+    """GitHub's issue says what the log said at this revision of it."""
+
+    issue: int
+    revision: int
+    forge_number: int | None = None
+    labels: tuple[str, ...] = ()
+    closed: bool = False
+    dry_run: str | None = None  # what would have been written
+    problem: str | None = None
+
+
+class CommentShown(Event, tag="report.comment_shown"):
+    """A pull request's comment says what the log said at this revision of it."""
+
+    pull: int
+    revision: int
+    dry_run: str | None = None
+    problem: str | None = None
 
 
 AnyEvent = (
@@ -178,13 +257,21 @@ AnyEvent = (
     | JobsPassed
     | SettingsRead
     | PullClosed
+    | IssueFound
+    | RepositoryAdopted
+    | IssueChanged
     | RetryEvaluated
     | FailureDropped
     | IssueLabelled
     | IssueClosed
+    | IssueAdopted
+    | IssueReopened
     | AnalysisCompleted
     | AnalysisSkipped
     | FixReproduced
     | FixAttempted
     | FixFinished
+    | BranchRemoved
+    | IssueShown
+    | CommentShown
 )

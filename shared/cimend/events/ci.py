@@ -12,10 +12,13 @@ class Repository(Value):
     name: str
     default_branch: str | None = None
     path: str | None = None  # set for a checkout on the machine that cimend runs on
+    url: str | None = None  # of its page on GitHub, which git can fetch too
 
 
 class Pull(Value):
     number: int
+    author: str | None = None
+    base: str | None = None
 
 
 class Run(Value):
@@ -28,6 +31,7 @@ class Run(Value):
     attempt: int = 1
     uncommitted: bool = False
     pull: Pull | None = None
+    queued: bool = False  # the commit is a merge queue's, and is on no branch that may be pushed to
     fork: str | None = None  # the fork's name, when the branch is not this repository's
     url: str | None = None
 

@@ -56,6 +56,13 @@ class Closure(Word):
     PASSED = auto()
     MERGED = auto()
     ABANDONED = auto()
+    BY_PERSON = auto()
+
+
+class IssueAct(Word):
+    CLOSED = auto()
+    REOPENED = auto()
+    LABELLED = auto()
 
 
 class Action(Word):
@@ -88,6 +95,7 @@ class Reason(Word):
     LOW_CONFIDENCE = auto()
     TOO_COMPLEX = auto()
     POLICY = auto()
+    FORK = auto()
     NO_STRATEGY = auto()
     NO_SANDBOX = auto()
     NOT_REPRODUCED = auto()

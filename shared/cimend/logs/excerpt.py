@@ -48,9 +48,7 @@ def cost(log: Log, number: int) -> int:
     return min(len(log.text(number)), LINE_COST_CAP) + 1
 
 
-def select(
-    around: Surroundings, hits: Sequence[Hit], headline: int | None, budget: int
-) -> tuple[LineRange, ...]:
+def select(around: Surroundings, hits: Sequence[Hit], headline: int | None, budget: int) -> tuple[LineRange, ...]:
     log, failing = around.log, around.layout.failing
     # (-heat, line, direction, whether still in the block, the heat to pass on, the decay beyond the block)
     frontier: list[tuple[float, int, int, bool, float, float]] = []
@@ -90,9 +88,7 @@ def select(
             dullness = _dullness(around, number, line, repeats[shape(line)])
             if dullness < 1:
                 put_off.add((number, direction))
-                heapq.heappush(
-                    frontier, (warmth * dullness, number, direction, in_block, heat * dullness, decay)
-                )
+                heapq.heappush(frontier, (warmth * dullness, number, direction, in_block, heat * dullness, decay))
                 offer(heat * min(decay, 0.95), number + direction, direction, False, decay)
                 continue
         walked.add((number, direction))
@@ -105,13 +101,7 @@ def select(
             repeats[shape(line)] += 1
         following = log.line(number + direction)
         in_block = in_block and (not following or bool(_BLOCK_GOES_ON.match(following)))
-        left = (
-            0.999
-            if not following
-            else (FRAME if _FRAME.match(following) else IN_BLOCK)
-            if in_block
-            else decay
-        )
+        left = 0.999 if not following else (FRAME if _FRAME.match(following) else IN_BLOCK) if in_block else decay
         offer(heat * left, number + direction, direction, in_block, decay)
     return _ranges(log, taken)
 
@@ -120,9 +110,7 @@ def _dullness(around: Surroundings, number: int, line: bytes, repeats: int) -> f
     dullness = NOISE if around.is_noise(line) else 1
     dullness *= REPEAT if repeats >= 3 and len(line) > SHORT else 1
     dullness *= FAMILIAR if line in around.baseline else 1
-    return dullness * (
-        1 if around.layout.relevance(number) > 0.5 or number == around.layout.failing.first else 0.7
-    )
+    return dullness * (1 if around.layout.relevance(number) > 0.5 or number == around.layout.failing.first else 0.7)
 
 
 def _ranges(log: Log, taken: dict[int, float]) -> tuple[LineRange, ...]:

@@ -32,9 +32,7 @@ def _key(log: Log, hit: Hit) -> str:
         return _with_context(log, hit.number)
     # A test's numbers are part of its name; a message's are not.
     test = _ADDRESS.sub("", test_name(hit) or "")
-    return (
-        f"{test}|{essence(found.get('file', ''))}|{found.get('code', '')}|{essence(found.get('message', ''))}"
-    )
+    return f"{test}|{essence(found.get('file', ''))}|{found.get('code', '')}|{essence(found.get('message', ''))}"
 
 
 def _with_context(log: Log, number: int) -> str:

@@ -33,9 +33,7 @@ class Hit:
 
 
 class Finder:
-    def __init__(
-        self, log: Log, rulebook: Rulebook, layout: Layout, command: str, baseline: Baseline
-    ) -> None:
+    def __init__(self, log: Log, rulebook: Rulebook, layout: Layout, command: str, baseline: Baseline) -> None:
         self._log, self._rulebook, self._layout, self._baseline = log, rulebook, layout, baseline
         self._command = command.encode(errors="replace")
         self._seen: dict[str, bool] = {}
@@ -70,9 +68,7 @@ class Finder:
         lasts: dict[tuple[bool, int], deque[tuple[int, list[int]]]] = {}
         for block in self._log.blocks:
             for position, indices in self._rulebook.scan(block.data.split(b"\n")):
-                best = next(
-                    (index for index in indices if not rules[index].seen or self._is_on(rules[index])), None
-                )
+                best = next((index for index in indices if not rules[index].seen or self._is_on(rules[index])), None)
                 if best is None or self._is_noise[best]:
                     continue
                 number = block.first + position
@@ -122,9 +118,7 @@ class Finder:
     def _last_above(self, pattern: str, number: int) -> dict[str, str] | None:
         """Hits come in order, so no line is searched twice, and a heading serves an unbroken list below it."""
         searched, found = self._above.get(pattern, (0, None))
-        nearest = self._nearest(
-            pattern, range(number - 1, max(searched - 1, number - 1 - MAX_LINES_ABOVE), -1)
-        )
+        nearest = self._nearest(pattern, range(number - 1, max(searched - 1, number - 1 - MAX_LINES_ABOVE), -1))
         found = nearest[1] if nearest else found if number - searched <= MAX_LINES_ABOVE else None
         self._above[pattern] = number, found
         return found

@@ -70,9 +70,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
     )
 
 
-def _last_words(
-    log: Log, step: steps.Step, hits: Sequence[Hit], finder: Finder, baseline: Baseline
-) -> int | None:
+def _last_words(log: Log, step: steps.Step, hits: Sequence[Hit], finder: Finder, baseline: Baseline) -> int | None:
     """For a tool that no rule knows: the last thing that it said of its own."""
     generic = {hit.number for hit in hits if hit.rule.role is Role.SUMMARY}
     numbers = range(step.last, max(step.output, step.last - 300) - 1, -1)

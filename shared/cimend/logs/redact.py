@@ -120,9 +120,7 @@ def _redact_keys(data: bytes) -> bytes:
                 return
             lines[number], runs = _KEY_RUN.subn(mask, lines[number])
             # A key's last line is short: the one before its end, or the one at which the log was cut.
-            is_last = number == edge - 1 or (
-                step > 0 and not gap and number > edge + 1 and b" " not in lines[number]
-            )
+            is_last = number == edge - 1 or (step > 0 and not gap and number > edge + 1 and b" " not in lines[number])
             if not runs and is_last:
                 lines[number] = _KEY_SHORT_RUN.sub(mask, lines[number][:1000], 1)
             gap = 0 if runs else gap + 1
@@ -145,9 +143,7 @@ def credentials(source: str) -> set[bytes]:
     """What in a source file can only be a credential."""
     lines = source.encode(errors="replace").split(b"\n")
     tokens = {line[start:end] for line in lines for start, end, certain in _secrets(line) if certain}
-    return tokens | {
-        after.strip() for line, after in pairwise(lines) if _KEY_EDGE.findall(line) == [b"BEGIN"]
-    }
+    return tokens | {after.strip() for line, after in pairwise(lines) if _KEY_EDGE.findall(line) == [b"BEGIN"]}
 
 
 def redact_values(text: str, environment: Mapping[str, str]) -> str:

@@ -76,9 +76,7 @@ def rulebook(own: tuple[Rule, ...] = ()) -> Rulebook:
             if (rule.role is Role.NOISE) == noise:
                 is_anchored = noise or rule.pattern.removeprefix("(?i)").startswith("^")
                 kinds.setdefault("own" if index < len(own) else str(is_anchored), []).append(index)
-        return [
-            (_matcher(tuple(expression(rules[i].pattern) for i in kind)), kind) for kind in kinds.values()
-        ]
+        return [(_matcher(tuple(expression(rules[i].pattern) for i in kind)), kind) for kind in kinds.values()]
 
     return Rulebook(rules, groups(noise=False), groups(noise=True))
 

@@ -58,9 +58,7 @@ def lay_out(log: Log, hint: int | None = None) -> Layout:
     """`hint` is a line in the failing step, where the provider has said which that is."""
     markers = list(deque(_markers(log), MAX_MARKERS))
     readers: tuple[Callable[[Log, Markers], Layout | None], ...] = (_actions, _travis, _jenkins, _circleci)
-    layout = next((found for read in readers if (found := read(log, markers))), None) or _terminal(
-        log, markers
-    )
+    layout = next((found for read in readers if (found := read(log, markers))), None) or _terminal(log, markers)
     steps = [layout.failing, *layout.also_failing]
     chosen = next((step for step in steps if hint and step.first <= hint <= step.last), layout.failing)
     return Layout(chosen, [step for step in steps if step is not chosen][:50], layout.echoes)
@@ -72,9 +70,10 @@ def _markers(log: Log) -> Iterator[tuple[int, str]]:
         common = 0
         for match in patterns.compile(_MARKERS).finditer(block.data):
             start = match.span()[0]
-            if block.data.startswith((b"$ ", b"##[error]"), start) and (common := common + 1) > MAX_COMMON:
-                if not block.data.startswith(b"##[error]Process", start):
-                    continue
+            is_common = block.data.startswith((b"$ ", b"##[error]"), start)
+            common += is_common
+            if is_common and common > MAX_COMMON and not block.data.startswith(b"##[error]Process", start):
+                continue
             number += block.data.count(b"\n", position, start)
             position = start
             yield number, block.data[start : start + 400].partition(b"\n")[0].decode(errors="ignore")
@@ -86,11 +85,7 @@ def _lines(log: Log, first: int, until: Callable[[str], bool]) -> list[str]:
 
 
 def _actions(log: Log, markers: Markers) -> Layout | None:
-    starts = [
-        n
-        for n, text in markers
-        if text.startswith(("##[group]Run ", "Post job cleanup", "Cleaning up orphan"))
-    ]
+    starts = [n for n, text in markers if text.startswith(("##[group]Run ", "Post job cleanup", "Cleaning up orphan"))]
     errors = [(n, text) for n, text in markers if text.startswith("##[error]")]
     if not starts and not errors:
         return None
@@ -98,9 +93,7 @@ def _actions(log: Log, markers: Markers) -> Layout | None:
 
     def step(index: int) -> Step:
         first, last = starts[index], starts[index + 1] - 1 if index + 1 < len(starts) else log.count
-        title = next(
-            (title for n, title in reversed(log.titles) if n <= first and title != "UNKNOWN STEP"), ""
-        )
+        title = next((title for n, title in reversed(log.titles) if n <= first and title != "UNKNOWN STEP"), "")
         header = log.text(first).removeprefix("##[group]")
         if not header.startswith("Run "):
             return Step(first, last, title, output=first)
@@ -133,21 +126,14 @@ def _ends_an_action(log: Log, number: int, starts: Sequence[int]) -> bool:
 
 
 def _travis(log: Log, markers: Markers) -> Layout | None:
-    if not any(
-        re.match(r'Done\. Your build|Your build has been st|The command ".*exited with', t)
-        for _, t in markers
-    ):
+    if not any(re.match(r'Done\. Your build|Your build has been st|The command ".*exited with', t) for _, t in markers):
         return None
     steps: list[Step] = []
     prompts: list[tuple[int, str]] = []
     for number, text in markers:
         if text.startswith("$ "):
             prompts.append((number, text[2:]))
-        elif (
-            (ended := _TRAVIS_END.match(text))
-            and "failed. Retrying" not in text
-            and " failed 3 times" not in text
-        ):
+        elif (ended := _TRAVIS_END.match(text)) and "failed. Retrying" not in text and " failed 3 times" not in text:
             command = ended[1].removeprefix("eval ").strip()
             status = ended[2] or _status_of_long_command(log, number)
             own = [prompt for prompt in prompts if prompt[1][:30].strip() == command[:30].strip()] or prompts
@@ -163,9 +149,7 @@ def _travis(log: Log, markers: Markers) -> Layout | None:
 
 
 def _status_of_long_command(log: Log, number: int) -> str | None:
-    found = re.search(
-        r'" (?:failed and )?exited with (\d+)', "\n".join(map(log.text, range(number, number + 60)))
-    )
+    found = re.search(r'" (?:failed and )?exited with (\d+)', "\n".join(map(log.text, range(number, number + 60))))
     return found[1] if found else None
 
 
@@ -174,9 +158,7 @@ def _jenkins(log: Log, markers: Markers) -> Layout | None:
         return None
     stages = [(n, text[14:-1]) for n, text in markers if text.startswith("[Pipeline] { (")]
     if not stages:
-        end = next(
-            (n for n, text in markers if re.match("Build step '.*' (marked|changed)", text)), log.count
-        )
+        end = next((n for n, text in markers if re.match("Build step '.*' (marked|changed)", text)), log.count)
         first = max((n for n, text in markers if n < end and re.match(r"\[.+\] \$ ", text)), default=1)
         name = log.text(end).split("'")[1] if log.text(end).startswith("Build step '") else ""
         return Layout(Step(first, end, name, _last_traced(log, first, end), first), [Step(end, log.count)])
@@ -202,21 +184,13 @@ def _last_traced(log: Log, first: int, last: int) -> str:
 
 def _circleci(log: Log, markers: Markers) -> Layout | None:
     end = next(
-        (
-            n
-            for n, text in markers
-            if re.match("Exited with code (exit status )?[1-9]|Too long with no", text)
-        ),
+        (n for n, text in markers if re.match("Exited with code (exit status )?[1-9]|Too long with no", text)),
         0,
     )
     if not end:
         return None
-    titled = max(
-        ((n, text[7:]) for n, text in markers if n < end and text.startswith("====>> ")), default=(1, "")
-    )
-    shell = max(
-        (n for n, text in markers if titled[0] <= n < end and re.match(r"#!/\S+( -|$)", text)), default=0
-    )
+    titled = max(((n, text[7:]) for n, text in markers if n < end and text.startswith("====>> ")), default=(1, ""))
+    shell = max((n for n, text in markers if titled[0] <= n < end and re.match(r"#!/\S+( -|$)", text)), default=0)
     # Nothing marks the end of the echoed script but, usually, an empty line.
     script = _lines(log, shell + 1, lambda text: not text) if shell else []
     command = "\n".join(script if shell + len(script) < end - 1 and len(script) < 20 else script[:1])

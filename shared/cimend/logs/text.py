@@ -16,9 +16,7 @@ BLOCK_BYTES = 256 << 10
 _NOTES = re.compile(rb"\x1b\[8mha:[^\x1b\n]*\x1b\[0m")  # Jenkins hides its annotations in these
 _COLOURS = re.compile(rb"\x1b\[[0-9;:]*m")
 _SPELT_OUT_COLOURS = re.compile(rb"\^\[\[[0-9;]*[mK]")  # as gh prints them
-_ESCAPES = re.compile(
-    rb"\x1b(?:\[[0-9;?<=>]*[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][A-Z0-9]|[78=>M])"
-)
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-9;?<=>]*[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][A-Z0-9]|[78=>M])")
 _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
 _NOT_OF_TEXT = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _TIME = rb"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
@@ -93,9 +91,7 @@ def clean(raw: bytes | BinaryIO, directory: str = "", limit: int = MAX_BYTES) ->
         if number == 1 and (why := _why_unreadable(piece)):
             return Log(unreadable=why)
         shown = _shown(piece, number, log.titles)
-        lines = redact.redact(at_start_of_path.sub(b"", shown) if directory.strip("/") else shown).split(
-            b"\n"
-        )
+        lines = redact.redact(at_start_of_path.sub(b"", shown) if directory.strip("/") else shown).split(b"\n")
         if max(map(len, lines)) > MAX_LINE_BYTES:
             lines = [line[:MAX_LINE_BYTES].decode(errors="ignore").encode() for line in lines]
         log.blocks.append(Block(number, len(lines), b"\n".join(map(bytes.rstrip, lines))))

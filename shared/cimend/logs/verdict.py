@@ -47,9 +47,7 @@ def headline_of(hits: Sequence[Hit], layout: Layout, last_words: int | None) -> 
         return max(known, key=lambda hit: hit.score)  # the first of the best
     # The first of the last cluster: a cause comes before its consequences.
     last = peers[-1]
-    return cluster_of(last, [hit for score, hit in scored if hit.score >= last.score and score >= best / 2])[
-        0
-    ]
+    return cluster_of(last, [hit for score, hit in scored if hit.score >= last.score and score >= best / 2])[0]
 
 
 def _as_headline(hit: Hit, layout: Layout) -> float:

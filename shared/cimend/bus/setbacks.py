@@ -1,0 +1,41 @@
+"""When work that failed is tried again."""
+
+import random
+import time
+from dataclasses import dataclass
+
+import structlog
+
+from cimend.bus.leases import LeaseLost
+from cimend.bus.streams import OUTAGES
+from cimend.errors import PassingFault, Unavailable, describe
+from cimend.events.entry import UnknownVersion
+from cimend.logs.redact import redact_text
+
+TRIES = 5
+LONGEST_BACKOFF = 64
+
+logger = structlog.get_logger()
+
+
+@dataclass
+class Setback:
+    first_wait: float = 1.0
+    faults: int = 0
+    waits: int = 0
+    until: float = 0
+
+    def is_worth_retrying(self, error: Exception) -> bool:
+        if isinstance(error, (Unavailable, LeaseLost, UnknownVersion, *OUTAGES)):
+            return True
+        self.faults += 1
+        return isinstance(error, PassingFault) and self.faults < TRIES
+
+    def put_off(self, error: Exception) -> float:
+        """The seconds to wait: what the other side asked for, or else longer each time."""
+        backoff = self.first_wait * min(2**self.waits, LONGEST_BACKOFF) * random.uniform(1, 1.25)
+        seconds = float((error.retry_after if isinstance(error, Unavailable) else None) or backoff)
+        self.waits = min(self.waits + 1, 10)
+        self.until = time.monotonic() + seconds
+        logger.warning("work put off", seconds=round(seconds, 1), error=redact_text(describe(error)))
+        return seconds

@@ -1,0 +1,39 @@
+"""Text from logs, branches and models, made safe to write where it could otherwise act."""
+
+import re
+
+BREAK = "\u200b"  # invisible, but it parts a word
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+_ACTIVE = re.compile(
+    r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?=(?:issues|pull)/\d)|\[(?=(?:skip|no|ci|actions) )|skip-(?=checks)", re.IGNORECASE
+)
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _literal(text: str) -> str:
+    # cimend finds its own markers by searching the raw text, where a code fence is no protection.
+    return _INVISIBLE.sub("", text).replace("<!--", f"<!{BREAK}--")
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code(text: str, limit: int = 500) -> str:
+    """Markdown for one line, in which nothing is a mention, a reference or markup."""
+    line = cut(" ".join(_literal(text).split()), limit) or " "
+    ticks, pad = _ticks(line, 1), " " if "`" in line else ""
+    return f"{ticks}{pad}{line}{pad}{ticks}"
+
+
+def block(text: str, language: str = "text", limit: int = 8000) -> str:
+    body = cut(_literal(text).rstrip("\n"), limit)
+    return f"{_ticks(body, 3)}{language}\n{body}\n{_ticks(body, 3)}"
+
+
+def line(text: str, limit: int = 200) -> str:
+    """For a title or a commit message, which have no way to quote: it closes, mentions and skips nothing."""
+    return cut(_ACTIVE.sub(lambda found: found[0] + BREAK, " ".join(_literal(text).split())), limit)
