@@ -18,25 +18,32 @@ from cimend.bus.log import EventLog, of_repository
 from cimend.reports import Receipt, Report
 from cimend.service import Context
 from cimend.web import token_guard
-from cimend_ingest.intake import accept
+from cimend_ingest import intake
+from cimend_ingest.forge import Forge
 
 HEARTBEAT_SECONDS = 0.25
 MAX_FOLLOW_SECONDS = 60  # then the client asks again, so that no stream outlives its reader for long
 
 
-def router(context: Context) -> Router:
+def router(context: Context, forge: Forge) -> Router:
     @post("/", status_code=202, request_max_body_size=reports.MAX_BYTES)
     async def report(request: Request[Any, Any, Any]) -> Receipt:
         try:
             sent = msgspec.json.decode(await request.body(), type=Report)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ValidationException(f"the report is malformed: {error}") from None
-        if not (context.local and _is_from_this_machine(request)):
-            raise PermissionDeniedException(
-                "a path is accepted as a repository only by `cimend up`, and only from its own machine"
-            )
         with telemetry.span("ingest report", request.headers.get("traceparent")):
-            return await accept(context.bus, sent)
+            if sent.repository and context.settings.allows(sent.repository):
+                return await intake.from_github(forge, sent)
+            # A local server that watches nothing works on the checkout, whatever CI calls it.
+            is_for_checkout = sent.path and not (sent.repository and context.settings.repositories)
+            if is_for_checkout and context.local and _is_from_this_machine(request):
+                return await intake.from_checkout(context.bus, sent)
+        if sent.repository:
+            raise PermissionDeniedException(f"{sent.repository} is not in the server's `repositories`")
+        raise PermissionDeniedException(
+            "a path is accepted as a repository only by `cimend up`, and only from its own machine"
+        )
 
     @get("/{id:str}/events")
     async def events(id: FromPath[str]) -> Stream:
@@ -52,9 +59,7 @@ def router(context: Context) -> Router:
 def _is_from_this_machine(request: Request[Any, Any, Any]) -> bool:
     # A proxy or a tunnel connects from loopback too, but says whom it speaks for.
     proxied = "x-forwarded-for" in request.headers or "forwarded" in request.headers
-    return (
-        not proxied and request.client is not None and ipaddress.ip_address(request.client.host).is_loopback
-    )
+    return not proxied and request.client is not None and ipaddress.ip_address(request.client.host).is_loopback
 
 
 async def _follow(log: EventLog, repository: str, first: int) -> AsyncIterator[bytes]:

@@ -10,7 +10,7 @@ from cimend.events.catalogue import SettingsRead
 from cimend.events.ci import Repository
 from cimend.git import Git
 from cimend.values import derive_id
-from cimend_ingest import facts
+from cimend_ingest import wishes
 
 DEFAULT_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
 
@@ -28,9 +28,7 @@ async def inspect(path: str) -> Checkout:
         raise Problem(f"{path!r} is not the top of a git checkout on the server's machine")
     git = Git(root)
     common = await git("rev-parse", "--path-format=absolute", "--git-common-dir")
-    return Checkout(
-        _key(Path(common)), Repository(root.name, await _default_branch(git), path), _settings(root)
-    )
+    return Checkout(_key(Path(common)), Repository(root.name, await _default_branch(git), path), _settings(root))
 
 
 def _key(git_directory: Path) -> str:
@@ -56,8 +54,8 @@ async def _default_branch(git: Git) -> str | None:
 def _settings(root: Path) -> SettingsRead:
     try:
         with (root / policy.FILE).open("rb") as file:
-            return facts.settings_read(file.read(tomlfile.MAX_BYTES + 1))
+            return wishes.settings_read(file.read(tomlfile.MAX_BYTES + 1))
     except FileNotFoundError:
-        return facts.settings_read(None)
+        return wishes.settings_read(None)
     except OSError as error:
         return SettingsRead(policy.RepositorySettings(), f"{policy.FILE}: {error.strerror}")

@@ -1,11 +1,21 @@
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
+from cimend.bus.queue import Queue
 from cimend.service import Context, Service
-from cimend_ingest import api
+from cimend_ingest import api, webhooks
+from cimend_ingest.deliveries import Deliveries
+from cimend_ingest.polling import polling
 
 
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
-    await context.bus.blobs.shelf.keep_for(context.settings.blob_days)
-    yield Service(routes=[api.router(context)])
+    settings, bus = context.settings, context.bus
+    await bus.blobs.shelf.keep_for(settings.blob_days)
+    queue, deliveries = await Queue.open(bus, "ingest", settings.nats_replicas), Deliveries.using(settings, bus)
+    async with AsyncExitStack() as stack:
+        if settings.repositories and not context.transient:
+            await stack.enter_async_context(queue.working(deliveries.handle))
+            if settings.poll_seconds:
+                await stack.enter_async_context(polling(deliveries, queue))
+        yield Service(routes=[api.router(context, deliveries.forge), webhooks.router(settings, queue)])

@@ -1,0 +1,53 @@
+"""Fetching what a stored notice is about."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+import msgspec
+
+from cimend.bus.connection import Bus
+from cimend.github import GitHub
+from cimend.settings import Settings
+from cimend_ingest import builds, notices
+from cimend_ingest.downloads import Downloads
+from cimend_ingest.forge import Forge
+from cimend_ingest.providers.actions import Actions
+from cimend_ingest.providers.circleci import CircleCI
+from cimend_ingest.providers.jenkins import Jenkins
+
+_notices = msgspec.json.Decoder(notices.Notice)
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    settings: Settings
+    forge: Forge
+    actions: Actions
+    circleci: CircleCI
+    jenkins: Jenkins
+
+    @classmethod
+    def using(cls, settings: Settings, bus: Bus) -> Self:
+        forge, downloads = Forge(bus, GitHub(settings)), Downloads(settings.request_seconds)
+        providers = CircleCI(settings, downloads, forge), Jenkins(settings, downloads, forge)
+        return cls(settings, forge, Actions(forge, downloads), *providers)
+
+    async def handle(self, item: bytes, stored_at: datetime) -> None:
+        notice = _notices.decode(item)
+        source = await self.forge.meet(notice.repository)
+        patient = (datetime.now(UTC) - stored_at).total_seconds() < self.settings.log_wait_seconds
+        match notice:
+            case notices.PullEnded():
+                return await self.forge.pull_ended(source, notice)
+            case notices.IssueTouched():
+                return await self.forge.issue_touched(source, notice)
+            case notices.RunCompleted():
+                build = await self.actions.fetch(source, notice, patient)
+            case notices.WorkflowCompleted():
+                build = await self.circleci.fetch(source, notice, patient)
+            case notices.BuildCompleted():
+                build = await self.jenkins.fetch(source, notice)
+        if build:
+            await builds.publish(self.forge.bus, source, build)
+        return None

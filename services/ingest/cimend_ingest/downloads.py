@@ -1,0 +1,52 @@
+"""Plain HTTP, for providers that have no client library and for logs, which may be of any size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from cimend import remote, telemetry
+from cimend.errors import Unavailable
+from cimend.logs.clip import Clip
+from cimend.remote import Refused
+
+MAX_BYTES = 48 << 20
+
+
+class LogIsLate(Unavailable):
+    pass
+
+
+@dataclass(frozen=True)
+class Downloads:
+    seconds: float
+
+    async def get(self, service: str, url: str, **options: Any) -> bytes:
+        """Of a longer body, the start and the end."""
+        body = Clip(MAX_BYTES)
+        secure = url.startswith("https:")
+        try:
+            with telemetry.span(f"{service.lower()} GET"):
+                async with (
+                    httpx.AsyncClient(
+                        timeout=self.seconds, verify=secure, trust_env=not remote.is_loopback(url)
+                    ) as http,
+                    http.stream("GET", url, **options) as reply,
+                ):
+                    if not reply.is_success:
+                        await reply.aread()
+                        remote.checked(service, reply)
+                        raise Refused(service, reply)  # a redirect, which credentials must not follow
+                    async for chunk in reply.aiter_bytes():
+                        body.add(chunk)
+        except httpx.HTTPError as error:
+            raise Unavailable(f"{service} is not answering: {type(error).__name__}") from None
+        return body.contents()
+
+    async def find(self, service: str, url: str, **options: Any) -> bytes | None:
+        try:
+            return await self.get(service, url, **options)
+        except Refused as refusal:
+            if refusal.is_gone:
+                return None
+            raise

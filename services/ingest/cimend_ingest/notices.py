@@ -1,0 +1,60 @@
+"""What a webhook or a poll has to say, reduced to what is needed to fetch the rest.
+
+Payloads can take 25 MB and hold whatever people typed, so these are stored in their place. The same news
+gives the same notice, however it came, and so counts once.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+from cimend.bus.queue import Queue
+from cimend.events.vocabulary import IssueAct, Label
+from cimend.values import Value, derive_id
+
+
+class _Notice(Value, tag=True):
+    repository: str  # owner/name
+
+
+class RunCompleted(_Notice):
+    run: int
+    attempt: int
+
+
+class PullEnded(_Notice):
+    number: int
+    at: datetime
+
+
+class IssueTouched(_Notice):
+    number: int
+    act: IssueAct
+    label: Label | None
+    at: datetime
+    by: str
+
+
+class WorkflowCompleted(_Notice):
+    slug: str
+    pipeline: str
+    workflow: str
+    name: str
+    created: datetime
+    branch: str
+    commit: str
+    url: str | None
+    fork: str | None
+
+
+class BuildCompleted(_Notice):
+    path: str  # as Jenkins gives it, such as job/shop/job/main/12/
+
+
+Notice = RunCompleted | PullEnded | IssueTouched | WorkflowCompleted | BuildCompleted
+MAX_BYTES = 20_000
+
+
+async def store(queue: Queue, notice: Notice) -> None:
+    data = msgspec.json.encode(notice)
+    await queue.put(derive_id(data), data)

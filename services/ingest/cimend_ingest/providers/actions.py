@@ -1,0 +1,137 @@
+"""A run of GitHub Actions."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from cimend.errors import Unavailable
+from cimend.events.ci import Job, Result, Run
+from cimend.github import Api
+from cimend.logs.redact import redact_text
+from cimend.remote import Refused
+from cimend_ingest.builds import Build, Failed, Source
+from cimend_ingest.downloads import Downloads, LogIsLate
+from cimend_ingest.forge import Forge
+from cimend_ingest.notices import RunCompleted
+from cimend_ingest.providers.workflows import Workflow
+
+READ = {"actions": "read", "checks": "read", "contents": "read"}
+TIMED_OUT = "exceeded the maximum execution time"
+GONE = "The job's log is no longer available."
+
+_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class Actions:
+    forge: Forge
+    downloads: Downloads
+
+    async def fetch(self, source: Source, notice: RunCompleted, patient: bool) -> Build | None:
+        api = await self.forge.github.repository(notice.repository, **READ)
+        listed = await api.find(f"/actions/runs/{notice.run}")
+        if not listed or not listed["head_branch"]:
+            return None
+        jobs = [job async for job in api.each(f"/actions/runs/{notice.run}/attempts/{notice.attempt}/jobs", "jobs")]
+        workflow = Workflow.parse(await api.file(listed["path"].partition("@")[0], listed["head_sha"]))
+        build = Build(await self._run(source, notice, listed))
+
+        broken = [job for job in jobs if await _has_failed(api, job)]
+        for job in jobs:
+            name, leg = workflow.name_and_leg(job["name"])
+            steps = job.get("steps") or []
+            passed = tuple(redact_text(step["name"]) for step in steps if step["conclusion"] == "success")
+            if job not in broken:
+                build.others.append(Job(name, Result.PASSED if job["conclusion"] == "success" else Result.NOT_RUN, leg))
+                continue
+            step = next((s for s in steps if s["conclusion"] in ("failure", "timed_out", "cancelled")), None)
+            log = await self._evidence(api, job, patient)
+            build.failed.append(
+                Failed(
+                    # A re-run lists the jobs that it did not repeat under new ids, but with their old times.
+                    identity=f"actions {notice.run} {job['name']} {job['started_at']}",
+                    job=Job(name, Result.FAILED, leg, passed, redact_text(step["name"]) if step else ""),
+                    log=log,
+                    failing_line=_line_of_error(log, step) if step else None,
+                    baseline=await self._last_green(api, source, listed["workflow_id"], job["name"]),
+                    check=partial(workflow.check, job["name"], step["name"] if step else ""),
+                    follows_failure=workflow.needs_any(job["name"], [other["name"] for other in broken]),
+                )
+            )
+        if listed["conclusion"] == "startup_failure" and not broken:
+            said = f"##[error]Invalid workflow file: {listed['path']}".encode()
+            job = Job(listed["name"] or listed["path"], Result.FAILED, failed_step="Start the workflow")
+            build.failed.append(Failed(f"actions {notice.run} {notice.attempt}", job, said))
+        return build
+
+    async def _run(self, source: Source, notice: RunCompleted, listed: Any) -> Run:
+        branch, commit, head = listed["head_branch"], listed["head_sha"], listed["head_repository"]
+        created = datetime.fromisoformat(listed["created_at"])
+        fork = (
+            None if head and head["id"] == listed["repository"]["id"] else (head or {}).get("full_name", "deleted/fork")
+        )
+        queued = None if fork else _QUEUE.fullmatch(branch)
+        run = Run(
+            "actions",
+            str(notice.run),
+            listed["path"],
+            branch,
+            commit,
+            created,
+            notice.attempt,
+            queued=bool(queued),
+            fork=fork,
+            url=listed["html_url"],
+        )
+        return await self.forge.with_pull(source, run, int(queued[1]) if queued else None)
+
+    async def _evidence(self, api: Api, job: Any, patient: bool) -> bytes:
+        try:
+            log = await self._log(api, job["id"])
+        except Refused as refusal:
+            if refusal.status != 410 and patient:
+                raise LogIsLate(f"the log of job {job['id']} is not there yet") from None
+            return f"{GONE}\n{await _annotations(api, job)}".encode()
+        # A job that was stopped from outside learns why only from its annotations.
+        return log + (await _annotations(api, job)).encode() if job["conclusion"] != "failure" else log
+
+    async def _log(self, api: Api, job_id: int) -> bytes:
+        reply = await api.send("GET", f"/actions/jobs/{job_id}/logs", redirects=False)
+        # The link is signed, and leads to another host: it gets no token.
+        return await self.downloads.get("GitHub", reply.headers["location"]) if reply.is_redirect else reply.content
+
+    async def _last_green(self, api: Api, source: Source, workflow_id: int, name: str) -> bytes | None:
+        with suppress(Refused, Unavailable):  # a help, and never a reason to wait
+            wanted = {"status": "success", "branch": str(source.repository.default_branch), "event": "push"}
+            for run in (await api.get(f"/actions/workflows/{workflow_id}/runs", per_page=1, **wanted))["workflow_runs"]:
+                async for job in api.each(f"/actions/runs/{run['id']}/jobs", "jobs"):
+                    if job["name"] == name:
+                        return await self._log(api, job["id"])
+        return None
+
+
+async def _has_failed(api: Api, job: Any) -> bool:
+    if job["conclusion"] == "cancelled":  # as a sibling of a failed leg is, but a job that timed out too
+        return TIMED_OUT in await _annotations(api, job)
+    return job["conclusion"] in ("failure", "timed_out")
+
+
+async def _annotations(api: Api, job: Any) -> str:
+    lines = []
+    with suppress(Refused):
+        async for note in api.each(f"/check-runs/{job['check_run_url'].rpartition('/')[2]}/annotations"):
+            if note["annotation_level"] == "failure":
+                place = "" if note["path"] == ".github" else f"{note['path']}:{note['start_line']}: "
+                message = note["message"] or ""
+                lines.append(f"##[error]{'' if message.startswith(note['path']) else place}{message}\n")
+    return "".join(lines)
+
+
+def _line_of_error(log: bytes, step: Any) -> int | None:
+    """An earlier step may have failed too, and been allowed to. Times tell them apart."""
+    first, last = ((step.get(key) or "")[:19].encode() for key in ("started_at", "completed_at"))
+    errors = [found for found in re.finditer(rb"\n(\S{19})\S{0,12} ##\[error\]", log) if first <= found[1] <= last]
+    return log.count(b"\n", 0, errors[-1].end()) + 1 if errors else None

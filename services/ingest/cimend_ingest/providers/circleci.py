@@ -1,0 +1,176 @@
+"""A workflow of CircleCI."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from cimend.events.ci import Job, Result, Run
+from cimend.logs.redact import redact_text
+from cimend.remote import Refused
+from cimend.settings import Settings
+from cimend.values import Value
+from cimend_ingest.builds import Build, Failed, Source
+from cimend_ingest.downloads import Downloads, LogIsLate
+from cimend_ingest.forge import Forge
+from cimend_ingest.notices import Notice, WorkflowCompleted
+
+FAILED = ("failed", "timedout", "infrastructure_fail")
+Id = Annotated[str, Meta(pattern=r"^[\w-]+$")]  # it goes into a URL
+
+
+class _Revision(Value):
+    revision: str | None = None
+    checkout_sha: str | None = None
+    commit_sha: str | None = None
+    branch: str | None = None
+    target_repository_url: str | None = None
+    origin_repository_url: str | None = None
+
+
+class _Triggers(Value):
+    git: _Revision | None = None
+    github_app: _Revision | None = None
+
+
+class _Pipeline(Value):
+    id: Id
+    created_at: datetime
+    vcs: _Revision | None = None
+    trigger_parameters: _Triggers = _Triggers()
+
+
+class _Workflow(Value):
+    id: Id
+    name: str
+    url: str | None = None
+
+
+class _Project(Value):
+    slug: Annotated[str, Meta(pattern=r"^\w+/[\w-][\w.-]*/[\w-][\w.-]*$")]
+
+
+class _Payload(Value):
+    project: _Project
+    pipeline: _Pipeline
+    workflow: _Workflow
+
+
+class _Kind(Value):
+    type: str = ""
+
+
+def is_authentic(secret: str, headers: Mapping[str, str], query: Mapping[str, str], body: bytes) -> bool:
+    expected = "v1=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    offered = headers.get("circleci-signature", "").split(",")
+    return any(hmac.compare_digest(each.strip().encode(), expected.encode()) for each in offered)
+
+
+def notice_of(settings: Settings, headers: Mapping[str, str], body: bytes) -> Notice | None:
+    if msgspec.json.decode(body, type=_Kind).type != "workflow-completed":
+        return None
+    payload = msgspec.json.decode(body, type=_Payload)
+    pipeline, workflow, slug = payload.pipeline, payload.workflow, payload.project.slug
+    revision = pipeline.vcs or pipeline.trigger_parameters.git or pipeline.trigger_parameters.github_app or _Revision()
+    commit = revision.revision or revision.checkout_sha or revision.commit_sha or ""
+    host, _, name = slug.partition("/")
+    repository = settings.circleci_projects.get(slug) or (name if host in ("gh", "github") else None)
+    if not repository or not revision.branch or not re.fullmatch("[0-9a-f]{40}", commit):
+        return None
+    origin = revision.origin_repository_url
+    fork = "/".join(origin.split("/")[-2:]) if origin and origin != revision.target_repository_url else None
+    return WorkflowCompleted(
+        repository,
+        slug,
+        pipeline.id,
+        workflow.id,
+        workflow.name,
+        pipeline.created_at,
+        revision.branch,
+        commit,
+        workflow.url,
+        fork,
+    )
+
+
+@dataclass(frozen=True)
+class Api:
+    settings: Settings
+    downloads: Downloads
+
+    async def get(self, path: str, **params: str) -> Any:
+        headers = {"Circle-Token": self.settings.circleci_token or "", "Accept": "application/json"}
+        url = f"{self.settings.circleci_url.rstrip('/')}/api/{path}"
+        return msgspec.json.decode(await self.downloads.get("CircleCI", url, headers=headers, params=params))
+
+    async def _all(self, path: str) -> list[Any]:
+        page = await self.get(path)
+        items = list(page["items"])
+        while page.get("next_page_token"):
+            page = await self.get(path, **{"page-token": page["next_page_token"]})
+            items += page["items"]
+        return items
+
+
+@dataclass(frozen=True)
+class CircleCI(Api):
+    forge: Forge
+
+    async def fetch(self, source: Source, notice: WorkflowCompleted, patient: bool) -> Build:
+        build = Build(await self._run(source, notice))
+        for job in await self._all(f"v2/workflow/{notice.workflow}/job"):
+            if job["status"] in FAILED and job.get("job_number"):
+                build.failed.append(await self._failed(notice, job, patient))
+            else:
+                build.others.append(Job(job["name"], Result.PASSED if job["status"] == "success" else Result.NOT_RUN))
+        return build
+
+    async def _run(self, source: Source, notice: WorkflowCompleted) -> Run:
+        # A re-run is a new workflow of the same pipeline.
+        siblings = [
+            each for each in await self._all(f"v2/pipeline/{notice.pipeline}/workflow") if each["name"] == notice.name
+        ]
+        ids = [each["id"] for each in sorted(siblings, key=lambda each: each["created_at"])]
+        attempt = ids.index(notice.workflow) + 1 if notice.workflow in ids else len(ids) + 1
+        run = Run(
+            "circleci",
+            notice.workflow,
+            notice.name,
+            notice.branch,
+            notice.commit,
+            notice.created,
+            attempt,
+            fork=notice.fork,
+            url=notice.url,
+        )
+        numbered = re.fullmatch(r"pull/(\d+)(?:/head)?", notice.branch)
+        return await self.forge.with_pull(source, run, int(numbered[1]) if numbered else None)
+
+    async def _failed(self, notice: WorkflowCompleted, job: Any, patient: bool) -> Failed:
+        identity, passed = f"circleci {notice.slug} {job['job_number']}", []
+        step, command, log = (
+            "",
+            "",
+            f"The job ended as {job['status']}, and its output is no longer available.".encode(),
+        )
+        try:
+            for each in (await self.get(f"v1.1/project/{notice.slug}/{job['job_number']}"))["steps"]:
+                # A step has one action for each parallel container.
+                if action := next((a for a in each["actions"] if a.get("failed") or a.get("status") in FAILED), None):
+                    step = redact_text(each["name"])
+                    command = re.sub(r"\A#!.*\n", "", action.get("bash_command") or "").strip()
+                    if action.get("output_url"):  # it is signed, so it gets no token
+                        output = msgspec.json.decode(await self.downloads.get("CircleCI", action["output_url"]))
+                        log = "".join(part["message"] for part in output).encode(errors="replace")
+                    break
+                passed.append(redact_text(each["name"]))
+        except (Refused, msgspec.DecodeError) as trouble:
+            if patient and isinstance(trouble, Refused) and trouble.status == 404:
+                raise LogIsLate(f"the output of job {job['job_number']} is not there yet") from None
+        return Failed(identity, Job(job["name"], Result.FAILED, "", tuple(passed), step), log, command)

@@ -1,0 +1,92 @@
+"""GitHub's webhooks, and the same news in its listings."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from cimend import issue_format
+from cimend.events.vocabulary import IssueAct, Label
+from cimend.settings import Settings
+from cimend.values import Value
+from cimend_ingest.notices import IssueTouched, Notice, PullEnded, RunCompleted
+
+_ACTS = {
+    "closed": IssueAct.CLOSED,
+    "reopened": IssueAct.REOPENED,
+    "labeled": IssueAct.LABELLED,
+    "unlabeled": IssueAct.LABELLED,
+}
+
+
+class _Named(Value):
+    name: str = ""
+    full_name: str = ""
+    login: str = ""
+
+
+class _Run(Value):
+    id: int
+    run_attempt: int = 1
+
+
+class _Pull(Value):
+    number: int
+    closed_at: datetime | None = None
+
+
+class _Issue(Value):
+    number: int
+    updated_at: datetime
+    labels: tuple[_Named, ...] = ()
+
+
+class _Payload(Value):
+    action: str = ""
+    repository: _Named | None = None
+    sender: _Named | None = None
+    label: _Named | None = None
+    workflow_run: _Run | None = None
+    pull_request: _Pull | None = None
+    issue: _Issue | None = None
+
+
+def is_authentic(secret: str, headers: Mapping[str, str], query: Mapping[str, str], body: bytes) -> bool:
+    expected = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    return hmac.compare_digest(headers.get("x-hub-signature-256", "").encode(), expected.encode())
+
+
+def notice_of(settings: Settings, headers: Mapping[str, str], body: bytes) -> Notice | None:
+    """`workflow_job`, `check_run` and `status` announce the same jobs again, so they are of no interest."""
+    payload = msgspec.json.decode(body, type=_Payload)
+    name = payload.repository.full_name if payload.repository else ""
+    match headers.get("x-github-event"), payload:
+        case "workflow_run", _Payload(action="completed", workflow_run=_Run() as run):
+            return RunCompleted(name, run.id, run.run_attempt)
+        case "pull_request", _Payload(action="closed", pull_request=_Pull(number=number, closed_at=datetime() as at)):
+            return PullEnded(name, number, at)
+        case "issues", _Payload(issue=_Issue() as issue):
+            return _touched(name, payload.action, issue, payload.label, payload.sender, issue.updated_at)
+    return None
+
+
+def notice_of_issue_event(name: str, event: Any) -> Notice | None:
+    payload = msgspec.convert(
+        {"issue": event.get("issue"), "label": event.get("label"), "sender": event["actor"]}, _Payload
+    )
+    at = datetime.fromisoformat(event["created_at"])
+    return _touched(name, event["event"], payload.issue, payload.label, payload.sender, at) if payload.issue else None
+
+
+def _touched(
+    name: str, action: str, issue: _Issue, label: _Named | None, by: _Named | None, at: datetime
+) -> Notice | None:
+    labels, act = [each.name.lower() for each in issue.labels], _ACTS.get(action)
+    if not act or issue_format.FAILURE not in labels:
+        return None
+    if act is IssueAct.LABELLED and not (label and label.name.lower() in list(Label)):
+        return None
+    return IssueTouched(name, issue.number, act, issue_format.lifecycle_label(labels), at, by.login if by else "")

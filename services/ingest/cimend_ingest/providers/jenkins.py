@@ -1,0 +1,162 @@
+"""A build of Jenkins."""
+
+import base64
+import hmac
+import html
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from cimend.errors import Problem
+from cimend.events.ci import Job, Result, Run
+from cimend.logs.redact import redact_text
+from cimend.settings import Settings
+from cimend.values import Value
+from cimend_ingest.builds import Build, Failed, Source
+from cimend_ingest.downloads import Downloads
+from cimend_ingest.forge import Forge
+from cimend_ingest.notices import BuildCompleted, Notice
+
+FAILED = ("FAILURE", "FAILED", "UNSTABLE")
+_PATH = re.compile(r"(?:job/(?!\.\.?/)[^/?#\s]+/)+\d+/$")
+_TIMED_OUT = re.compile(rb"Timeout has been exceeded|Build timed out")
+
+
+class _Build(Value):
+    phase: str = ""
+    url: str = ""
+
+
+class _Payload(Value):
+    build: _Build
+
+
+def is_authentic(secret: str, headers: Mapping[str, str], query: Mapping[str, str], body: bytes) -> bool:
+    """The Notification plugin cannot sign, so the secret is in its URL: as the password, or as `?token=`."""
+    offered = query.get("token", "").encode()
+    with suppress(ValueError):
+        offered = (
+            offered or base64.b64decode(headers.get("authorization", "").removeprefix("Basic ")).partition(b":")[2]
+        )
+    return hmac.compare_digest(offered, secret.encode())
+
+
+def notice_of(settings: Settings, headers: Mapping[str, str], body: bytes) -> Notice | None:
+    build = msgspec.json.decode(body, type=_Payload).build
+    return _notice(settings, build.url) if build.phase in ("COMPLETED", "FINALIZED") else None
+
+
+def _notice(settings: Settings, url: str) -> Notice | None:
+    # Only the path is taken. Credentials go to the configured server, never to one that a payload names.
+    path = _PATH.search(url) if len(url) < 2000 else None
+    mapped = path and _mapping(settings, path[0])
+    return BuildCompleted(settings.jenkins_jobs[mapped[0]], path[0]) if path and mapped else None
+
+
+def _mapping(settings: Settings, path: str) -> tuple[str, str | None] | None:
+    """The configured job that a build belongs to and, in a multibranch one, the branch's own job."""
+    names = [unquote(segment) for segment in path.split("/")[1:-2:2]]
+    if "/".join(names) in settings.jenkins_jobs:
+        return "/".join(names), None
+    return ("/".join(names[:-1]), unquote(names[-1])) if "/".join(names[:-1]) in settings.jenkins_jobs else None
+
+
+def path_of(job: str) -> str:
+    return "".join(f"job/{quote(name)}/" for name in job.split("/"))
+
+
+@dataclass(frozen=True)
+class Api:
+    settings: Settings
+    downloads: Downloads
+
+    async def _find(self, path: str, **params: str) -> bytes | None:
+        if not self.settings.jenkins_url:
+            raise Problem("set CIMEND_JENKINS_URL")
+        auth = (self.settings.jenkins_user, self.settings.jenkins_token or "") if self.settings.jenkins_user else None
+        url = f"{self.settings.jenkins_url.rstrip('/')}/{path}"
+        return await self.downloads.find("Jenkins", url, auth=auth, params=params or None)
+
+    async def json(self, path: str, **params: str) -> Any:
+        return msgspec.json.decode(await self._find(path, **params) or b"{}")
+
+    async def completed_since(self, job: str, since: datetime) -> AsyncIterator[Notice]:
+        builds = "builds[url,result,timestamp,duration,building]{0,100}"
+        listed = await self.json(f"{path_of(job)}api/json", tree=f"{builds},jobs[{builds}]")
+        for build in (build for each in (listed, *listed.get("jobs", ())) for build in each.get("builds", ())):
+            ended = datetime.fromtimestamp((build["timestamp"] + build["duration"]) / 1000, UTC)
+            if not build.get("building") and ended >= since and (notice := _notice(self.settings, build["url"])):
+                yield notice
+
+
+@dataclass(frozen=True)
+class Jenkins(Api):
+    forge: Forge
+
+    async def fetch(self, source: Source, notice: BuildCompleted) -> Build | None:
+        path, mapped = notice.path, _mapping(self.settings, notice.path)
+        listed = await self.json(f"{path}api/json")
+        if not listed or not mapped or not (run := await self._run(source, notice, listed, *mapped)):
+            return None
+        name, result = mapped[0].rpartition("/")[2], listed["result"]
+        if result == "SUCCESS":
+            return Build(run, others=[Job(name, Result.PASSED)])
+        console = await self._find(f"{path}consoleText") or b"The build's log is no longer available."
+        timed_out = result == "ABORTED" and _TIMED_OUT.search(console)
+        if result not in FAILED and not timed_out:
+            return None
+
+        stages = (await self.json(f"{path}wfapi/describe")).get("stages", [])
+        passed = tuple(stage["name"] for stage in stages if stage["status"] == "SUCCESS")
+        parallel = b"[Pipeline] parallel" in console
+        baseline = await self._find(f"{path.rstrip('/').rpartition('/')[0]}/lastSuccessfulBuild/consoleText")
+        build = Build(run)
+        for stage in (stage for stage in stages if stage["status"] in (*FAILED, "ABORTED" if timed_out else "")):
+            nodes = (await self.json(f"{path}execution/node/{int(stage['id'])}/wfapi/describe")).get(
+                "stageFlowNodes", []
+            )
+            # Stages that were skipped after a failure are listed as failed too, but no step of theirs is.
+            if node := next((node for node in nodes if node["status"] in (*FAILED, "ABORTED")), None):
+                command = node.get("parameterDescription") or "" if node["name"] == "Shell Script" else ""
+                own = await self.json(f"{path}execution/node/{int(node['id'])}/wfapi/log")
+                # A step's own log is its last 10 kB. The console has it all, but mixes parallel branches.
+                use_own = own.get("text") and not timed_out and (parallel or not own.get("hasMore"))
+                log = (
+                    html.unescape(re.sub(r"<[^<>]*>", "", own["text"])).encode(errors="replace") if use_own else console
+                )
+                job = Job(name, Result.FAILED, stage["name"] if parallel else "", passed, redact_text(stage["name"]))
+                build.failed.append(Failed(f"jenkins {path} {stage['id']}", job, log, command, baseline=baseline))
+        if not build.failed:
+            build.failed.append(
+                Failed(f"jenkins {path}", Job(name, Result.FAILED, "", passed), console, baseline=baseline)
+            )
+        return build
+
+    async def _run(
+        self, source: Source, notice: BuildCompleted, listed: Any, job: str, branch: str | None
+    ) -> Run | None:
+        actions = [action for action in listed.get("actions", ()) if action]
+        # A build also lists the shared libraries that it checked out.
+        suffix = re.compile(rf"[/:]{re.escape(notice.repository)}(?:\.git)?/?$", re.IGNORECASE)
+        checkouts = [action for action in actions if "lastBuiltRevision" in action]
+        own = [action for action in checkouts if any(map(suffix.search, action.get("remoteUrls", ())))] or checkouts
+        built = own[0]["lastBuiltRevision"] if own else {}
+        revision: Any = next((action["revision"] for action in actions if action.get("revision")), {})
+        commit = revision.get("pullHash") or revision.get("hash") or built.get("SHA1")
+        named = next((each["name"] for each in built.get("branch", ())), "")
+        branch = branch or re.sub(r"^(?:refs/)?(?:remotes/)?(?:origin/|heads/)", "", named)
+        if not commit or not branch:
+            return None
+        created, url = (
+            datetime.fromtimestamp(listed["timestamp"] / 1000, UTC),
+            f"{self.settings.jenkins_url}".rstrip("/"),
+        )
+        run = Run("jenkins", notice.path, job, branch, commit, created, url=f"{url}/{notice.path}")
+        numbered = re.fullmatch(r"PR-(\d+)(?:-head|-merge)?", branch)
+        return await self.forge.with_pull(source, run, int(numbered[1]) if numbered else None)

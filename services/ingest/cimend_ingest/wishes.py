@@ -1,0 +1,30 @@
+"""A repository's settings file, as an event."""
+
+from cimend import policy
+from cimend.bus.connection import Bus
+from cimend.bus.log import new_entry
+from cimend.errors import Problem
+from cimend.events.catalogue import SettingsRead
+from cimend.logs.reader import check_rules
+from cimend.logs.redact import credentials, redact_text
+from cimend.values import derive_id
+
+
+def settings_read(data: bytes | None) -> SettingsRead:
+    try:
+        settings = policy.parse(data or b"")
+        check_rules(settings.rules, policy.FILE)
+        if credentials((data or b"").decode(errors="ignore")):
+            raise Problem(f"{policy.FILE}: it holds a credential, which cimend will not store; take it out")
+    except Problem as problem:
+        return SettingsRead(policy.RepositorySettings(), redact_text(str(problem))[:1000])
+    return SettingsRead(settings)
+
+
+async def publish_settings(bus: Bus, repository: str, settings: SettingsRead) -> None:
+    """Publish them only if they differ from the last that the log has."""
+    last = await bus.log.last(f"{SettingsRead.type_name()}.{repository}")
+    entry = last.entry() if last else None
+    if settings != (entry.event if entry else SettingsRead(policy.RepositorySettings())):
+        id = derive_id(repository, last.sequence if last else 0, settings)
+        await bus.log.publish(new_entry(repository, settings, id))
