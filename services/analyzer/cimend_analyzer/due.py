@@ -35,9 +35,7 @@ def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Fil
         filing, work = filed.filing, state.work.get(filed.filing.issue)
         if filing.issue in being_answered or (work and not work.outcome):
             continue
-        if filing.standing is Standing.DUPLICATE and not (
-            work and _deserves_another_look(state, filed, work)
-        ):
+        if filing.standing is Standing.DUPLICATE and not _deserves_another_look(state, filed, work):
             answered_as = work.failure_id if work else filing.first_failure_id
             skip = partial(AnalysisSkipped, filing.failure_id, filing.issue, Reason.DUPLICATE, answered_as)
             yield Verdict(filed.cause, filed, skip)
@@ -53,10 +51,10 @@ def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Fil
             yield Verdict(filed.cause, filed, partial(_analyse, settings, state, filed))
 
 
-def _deserves_another_look(state: State, filed: Filed, work: Work) -> bool:
+def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> bool:
+    if filed.overtaken or not work:
+        return not filed.overtaken  # an adopted or reopened issue has had no look yet
     moved_on = filed.failure.run.commit != work.commit
-    if filed.overtaken:
-        return False
     if work.outcome is Outcome.SUPERSEDED or work.reason in HELD_BACK:
         # Not for each of the matrix legs that were waiting for this very answer.
         return moved_on or filed.position >= work.filings
@@ -69,7 +67,13 @@ def _deserves_another_look(state: State, filed: Filed, work: Work) -> bool:
 def _analyse(settings: Settings, state: State, filed: Filed) -> AnalysisCompleted:
     wishes, filing = state.settings.settings, filed.filing
     diagnosis = by_rules(filed.failure.reading, filed.failure.check, wishes.tools)
-    routed = route(diagnosis, filing.standing, policy.tighten(settings, wishes), state.settings.problem)
+    routed = route(
+        diagnosis,
+        filing.standing,
+        policy.tighten(settings, wishes),
+        state.settings.problem,
+        fork=filed.failure.run.fork is not None,
+    )
     return AnalysisCompleted(filing.failure_id, filing.issue, diagnosis, routed)
 
 

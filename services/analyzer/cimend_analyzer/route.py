@@ -6,7 +6,7 @@ from cimend.policy import Policy
 
 
 def route(
-    diagnosis: Diagnosis, standing: Standing, policy: Policy, settings_problem: str | None = None
+    diagnosis: Diagnosis, standing: Standing, policy: Policy, settings_problem: str | None = None, *, fork: bool = False
 ) -> Route:
     """Of several reasons not to fix, the one given is the one that a person most needs to hear."""
     category, confidence, threshold = diagnosis.category, diagnosis.confidence, policy.confidence_threshold
@@ -25,6 +25,8 @@ def route(
         return _escalate(Reason.POLICY, f"The `categories` setting leaves out {category} failures.")
     if diagnosis.fix_strategy.complexity is Complexity.HIGH:
         return _escalate(Reason.TOO_COMPLEX, "The change is too involved to make without a person.")
+    if fork:
+        return _escalate(Reason.FORK, "The branch is in a fork, and cimend does not run a fork's code unasked.")
     return Route(Action.FIX)
 
 

@@ -56,11 +56,7 @@ def evolve(state: State, entry: Entry) -> State:
             )
         case ev.AnalysisCompleted(route=route):
             state = _begin(state, event.failure_id)
-            return (
-                state
-                if route.action is Action.FIX
-                else _end(state, event.issue, Outcome.ESCALATED, route.reason)
-            )
+            return state if route.action is Action.FIX else _end(state, event.issue, Outcome.ESCALATED, route.reason)
         case ev.AnalysisSkipped() if state.filed[event.failure_id].filing.opens_issue:
             return _end(_begin(state, event.failure_id), event.issue, Outcome.SUPERSEDED, event.reason)
         case ev.AnalysisSkipped():

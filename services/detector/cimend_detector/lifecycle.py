@@ -22,9 +22,7 @@ _WHY = {
 
 def later_pass(state: State, job: Job, seen: Sighting) -> Moment | None:
     # A pass of the whole job also answers for a leg that has left the matrix since.
-    passes = (
-        state.passes.get(place(seen.head, seen.workflow, job.name, leg)) for leg in (seen.leg, EVERY_LEG)
-    )
+    passes = (state.passes.get(place(seen.head, seen.workflow, job.name, leg)) for leg in (seen.leg, EVERY_LEG))
     # Once its pull request has ended, what the branch does next says nothing about it.
     ending = ending_of(state, seen)
     later = (moment for moment in passes if moment and moment.follows(seen.moment))

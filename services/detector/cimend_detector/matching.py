@@ -26,7 +26,10 @@ def failure_key(settings: Settings, job: Job) -> str:
 
 def fails_alike(settings: Settings, one: Job, other: Job) -> bool:
     same_step = (one.name, one.failed_step) == (other.name, other.failed_step)
-    return same_step and failure_key(settings, one) == failure_key(settings, other)
+    keys = failure_key(settings, one), failure_key(settings, other)
+    # Other automation's issues have no fingerprint, so for them the job and the step must do.
+    unknown = settings.duplicate_key is DuplicateKey.FINGERPRINT and not all(keys)
+    return same_step and (keys[0] == keys[1] or unknown)
 
 
 def open_issues(state: State, scope: str) -> list[Issue]:

@@ -35,6 +35,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
         fix_failed = run.commit == twin.fix_commit and not outdated
         return filing(
             issue=twin.number,
+            forge_number=twin.forge_number,
             first_failure_id=twin.first_failure_id,
             standing=Standing.FIX_FAILED if fix_failed else Standing.DUPLICATE,
             why=f"{compared}: issue {twin.number} is the same"
@@ -47,6 +48,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
         first_failure_id=failure.failure_id,
         standing=Standing.RETRY if resolved else Standing.NEW,
         retry_of_issue=resolved[-1].number if resolved else None,
+        retry_of_forge_number=resolved[-1].forge_number if resolved else None,
         attempt_count=1 + len(earlier) if resolved else 1,
         why=f"{compared}: none is the same; {_history(earlier, resolved)}",
     )

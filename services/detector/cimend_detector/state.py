@@ -13,11 +13,12 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Label, Standing
+from cimend.events.vocabulary import Closure, Label, Standing
 from cimend.values import Value
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
 EVERY_LEG = "*"
+ANY_WORKFLOW = "*"  # an adopted issue does not say which it was
 
 
 class Moment(Value, array_like=True):
@@ -51,6 +52,8 @@ class Issue(Value, array_like=True):
     label: Label | None = None
     closed_at: datetime | None = None
     fix_commit: str | None = None
+    forge_number: int | None = None
+    touched_at: datetime | None = None  # by a person, last
 
     @property
     def lineage(self) -> str:
@@ -74,6 +77,8 @@ class State(Value):
     passes: Map[str, Moment] = Map()  # by place
     failures: Map[str, tuple[Moment, Job]] = Map()  # by place
     endings: Map[str, Ending] = Map()  # by head
+    on_forge: Map[int, int] = Map()  # issue numbers, by GitHub's
+    has_adopted: bool = False
     filed: Map[str, None] = Map()  # failure ids
     filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
 
@@ -112,6 +117,8 @@ def after(state: State, event: ev.AnyEvent) -> State:
             return replace(_note(state, event.run, (*event.jobs, event.job)), filing=event)
         case ev.JobsPassed():
             whole = tuple(Job(name, Result.PASSED, EVERY_LEG) for name in event.whole)
+            if state.has_adopted:
+                state = _note(state, replace(event.run, workflow=ANY_WORKFLOW), whole)
             return _note(state, event.run, event.jobs + whole)
         case ev.PullClosed():
             return _end(state, event)
@@ -122,6 +129,16 @@ def after(state: State, event: ev.AnyEvent) -> State:
             return _put(state, replace(state.issues[event.issue], label=event.label))
         case ev.IssueClosed():
             return _close(state, event)
+        case ev.IssueAdopted():
+            return _adopt(state, event)
+        case ev.IssueReopened():
+            return _reopen(state, event)
+        case ev.IssueChanged() if event.forge_number in state.on_forge:
+            issue = state.issues[state.on_forge[event.forge_number]]
+            return _put(state, replace(issue, touched_at=max(event.at, issue.touched_at or event.at)))
+        case ev.IssueShown(forge_number=int(number)):
+            state = replace(state, on_forge=state.on_forge.set(number, event.issue))
+            return _put(state, replace(state.issues[event.issue], forge_number=number))
         case ev.FixFinished(commit=str(commit)):
             return _put(state, replace(state.issues[event.issue], fix_commit=commit))
     return state
@@ -133,9 +150,7 @@ def _note(state: State, run: Run, jobs: tuple[Job, ...]) -> State:
         where = place(run.head, run.workflow, job.name, job.leg)
         if job.result is Result.PASSED and (where not in passes or passes[where].order < moment.order):
             passes = passes.set(where, moment)
-        if job.result is Result.FAILED and (
-            where not in failures or failures[where][0].order <= moment.order
-        ):
+        if job.result is Result.FAILED and (where not in failures or failures[where][0].order <= moment.order):
             failures = failures.set(where, (moment, job))
     return replace(state, passes=passes, failures=failures)
 
@@ -153,16 +168,48 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
     sighting = sighting_of(failure)
     if filing.opens_issue:
         job = replace(failure.job, passed_steps=())
-        issue = Issue(
-            filing.issue, failure.failure_id, filing.scope, is_on_default_branch(failure), job, (sighting,)
-        )
-        active = state.active.set(issue.scope, (*state.active.get(issue.scope, ()), issue.number))
-        return _put(replace(state, active=active), issue)
+        issue = Issue(filing.issue, failure.failure_id, filing.scope, is_on_default_branch(failure), job, (sighting,))
+        return _open(state, issue)
     issue = state.issues[filing.issue]
+    if not issue.job.fingerprint:
+        # An adopted issue is, from now on, about the failure that was first seen for it.
+        issue = replace(issue, job=replace(failure.job, passed_steps=()), sightings=())
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
     # A failed fix calls a person once, not once for every leg and re-run.
     claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit
     return _put(state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim))
+
+
+def _open(state: State, issue: Issue) -> State:
+    others = (number for number in state.active.get(issue.scope, ()) if number != issue.number)
+    return _put(replace(state, active=state.active.set(issue.scope, (*others, issue.number))), issue)
+
+
+def _adopt(state: State, adopted: ev.IssueAdopted) -> State:
+    found = adopted.found
+    seen = Sighting(found.branch, ANY_WORKFLOW, "", Moment((found.created, 1), "", found.pull))
+    on_default_branch = found.branch == found.repository.default_branch
+    issue = Issue(
+        adopted.issue,
+        "",
+        adopted.scope,
+        on_default_branch,
+        found.job,
+        (seen,),
+        found.label,
+        forge_number=found.forge_number,
+    )
+    state = replace(state, on_forge=state.on_forge.set(found.forge_number, issue.number), has_adopted=True)
+    state = _open(state, issue)
+    return _close(state, ev.IssueClosed(issue.number, Closure.BY_PERSON, found.closed, "")) if found.closed else state
+
+
+def _reopen(state: State, reopened: ev.IssueReopened) -> State:
+    issue = state.issues[reopened.issue]
+    rest = tuple(number for number in state.closed.get(issue.lineage, ()) if number != issue.number)
+    anew = tuple(replace(seen, moment=Moment((reopened.at, 1), "", None)) for seen in issue.sightings)
+    state = replace(state, closed=state.closed.set(issue.lineage, rest))
+    return _open(state, replace(issue, closed_at=None, sightings=anew))
 
 
 def _when(sighting: Sighting) -> tuple[datetime, int]:
@@ -176,12 +223,12 @@ def _close(state: State, closed: ev.IssueClosed) -> State:
         horizon = closed.at - DEFAULT_BRANCH_MEMORY
         earlier = tuple(n for n in earlier if (state.issues[n].closed_at or closed.at) >= horizon)
     state = replace(state, closed=state.closed.set(issue.lineage, (*earlier, issue.number)))
-    return _put(state, issue)
+    return _put(state, issue, settled=closed.closure is Closure.BY_PERSON)
 
 
-def _put(state: State, issue: Issue) -> State:
+def _put(state: State, issue: Issue, settled: bool = False) -> State:
     active = state.active
-    if issue.closed_at and issue.label is Label.PENDING_MERGE and issue.scope in active:
+    if issue.closed_at and (settled or issue.label is Label.PENDING_MERGE) and issue.scope in active:
         rest = tuple(number for number in active[issue.scope] if number != issue.number)
         active = active.set(issue.scope, rest) if rest else active.delete(issue.scope)
     return replace(state, issues=state.issues.set(issue.number, issue), active=active)
@@ -190,7 +237,15 @@ def _put(state: State, issue: Issue) -> State:
 FOLD = Fold(
     service="detector",
     family="issue",
-    reads=(ev.FailureDetected, ev.JobsPassed, ev.PullClosed, ev.FixFinished),
+    reads=(
+        ev.FailureDetected,
+        ev.JobsPassed,
+        ev.PullClosed,
+        ev.IssueFound,
+        ev.IssueChanged,
+        ev.FixFinished,
+        ev.IssueShown,
+    ),
     initial=State(),
     evolve=evolve,
 )

@@ -39,9 +39,7 @@ async def connect(url: str | None) -> AsyncIterator[Pool]:
     try:
         async with pool.acquire() as connection:
             if (version := connection.get_server_version().major) < OLDEST_SERVER:
-                raise Problem(
-                    f"Postgres at {address} is version {version}; cimend needs {OLDEST_SERVER} or newer"
-                )
+                raise Problem(f"Postgres at {address} is version {version}; cimend needs {OLDEST_SERVER} or newer")
             try:
                 await migrate(connection)
             except asyncpg.InsufficientPrivilegeError as error:
@@ -59,9 +57,7 @@ async def migrate(connection: Connection) -> None:
         await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY)")
         applied = await connection.fetchval("SELECT coalesce(max(number), 0) FROM migrations")
         if applied > max(scripts):
-            raise Problem(
-                f"the ledger's schema (migration {applied}) is from a newer cimend; upgrade this one"
-            )
+            raise Problem(f"the ledger's schema (migration {applied}) is from a newer cimend; upgrade this one")
         for number in sorted(number for number in scripts if number > applied):
             await connection.execute(scripts[number].read_text(encoding="utf-8"))
             await connection.execute("INSERT INTO migrations VALUES ($1)", number)

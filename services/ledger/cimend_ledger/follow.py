@@ -67,9 +67,7 @@ async def resume_paused(bus: Bus, pool: Pool) -> None:
     """This cimend may be the upgrade that a paused repository was waiting for."""
     async with session(pool) as connection, connection.transaction():
         done = await connection.fetchval("SELECT sequence FROM checkpoint FOR UPDATE")
-        for repository, sequence in await connection.fetch(
-            "DELETE FROM paused RETURNING repository, sequence"
-        ):
+        for repository, sequence in await connection.fetch("DELETE FROM paused RETURNING repository, sequence"):
             async for page in bus.log.read(of_repository(repository), sequence - 1):
                 await _project(bus, connection, [stored for stored in page if stored.sequence <= done])
 
@@ -82,9 +80,7 @@ async def _project(bus: Bus, connection: Connection, page: list[Stored]) -> None
             if stored.repository not in paused and (entry := stored.entry()):
                 entries.append((stored, entry))
         except UnknownVersion as error:
-            logger.error(
-                "repository paused until cimend is upgraded", repository=stored.repository, reason=str(error)
-            )
+            logger.error("repository paused until cimend is upgraded", repository=stored.repository, reason=str(error))
             await connection.execute("INSERT INTO paused VALUES ($1, $2)", stored.repository, stored.sequence)
             paused.add(stored.repository)
         except msgspec.DecodeError as error:

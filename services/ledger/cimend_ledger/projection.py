@@ -9,6 +9,7 @@ from cimend import story
 from cimend.bus.log import Stored
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
+from cimend.events.vocabulary import Closure
 from cimend.story import Story
 from cimend_ledger.database import Connection
 
@@ -35,18 +36,17 @@ async def _events(connection: Connection, entries: Sequence[tuple[Stored, Entry]
             entry.time,
             story.failure_id_of(entry),
             getattr(entry.event, "issue", None),
+            entry.event.pull if isinstance(entry.event, ev.CommentShown) else None,
             stored.data.decode(),
         )
         for stored, entry in entries
     ]
-    await connection.executemany("INSERT INTO events VALUES ($1, $2, $3, $4, $5, $6, $7)", rows)
+    await connection.executemany("INSERT INTO events VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", rows)
 
 
 async def _failures(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
     ids = list({id for _, entry in entries if (id := story.failure_id_of(entry))})
-    rows = await connection.fetch(
-        "SELECT id, sequence, repository, story FROM failures WHERE id = ANY($1)", ids
-    )
+    rows = await connection.fetch("SELECT id, sequence, repository, story FROM failures WHERE id = ANY($1)", ids)
     stories = {row["id"]: msgspec.json.decode(row["story"], type=Story) for row in rows}
     origins = {row["id"]: (row["sequence"], row["repository"]) for row in rows}
     for stored, entry in entries:
@@ -76,7 +76,8 @@ async def _failures(connection: Connection, entries: Sequence[tuple[Stored, Entr
 
 
 async def _issues(connection: Connection, entries: Sequence[Entry]) -> None:
-    opened, labelled, closed = [], [], []
+    opened, labelled, numbered = [], [], []
+    closed: list[tuple[str, int, Closure | None]] = []
     for entry in entries:
         match event := entry.event:
             case ev.RetryEvaluated(opens_issue=True):
@@ -85,10 +86,16 @@ async def _issues(connection: Connection, entries: Sequence[Entry]) -> None:
                 labelled.append((entry.repository, event.issue, event.label))
             case ev.IssueClosed():
                 closed.append((entry.repository, event.issue, event.closure))
+            case ev.IssueReopened():
+                closed.append((entry.repository, event.issue, None))
+            case ev.IssueAdopted(found=found):
+                opened.append((entry.repository, event.issue))
+                labelled.append((entry.repository, event.issue, found.label))
+                closed.append((entry.repository, event.issue, Closure.BY_PERSON if found.closed else None))
+                numbered.append((entry.repository, event.issue, found.forge_number))
+            case ev.IssueShown(forge_number=int(number)):
+                numbered.append((entry.repository, event.issue, number))
     await connection.executemany("INSERT INTO issues VALUES ($1, $2)", opened)
-    await connection.executemany(
-        "UPDATE issues SET label = $3 WHERE (repository, number) = ($1, $2)", labelled
-    )
-    await connection.executemany(
-        "UPDATE issues SET closure = $3 WHERE (repository, number) = ($1, $2)", closed
-    )
+    await connection.executemany("UPDATE issues SET label = $3 WHERE (repository, number) = ($1, $2)", labelled)
+    await connection.executemany("UPDATE issues SET closure = $3 WHERE (repository, number) = ($1, $2)", closed)
+    await connection.executemany("UPDATE issues SET forge_number = $3 WHERE (repository, number) = ($1, $2)", numbered)

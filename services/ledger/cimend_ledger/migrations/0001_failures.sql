@@ -19,9 +19,11 @@ CREATE TABLE events (
     time       timestamptz NOT NULL,
     failure_id text,
     issue      integer,
+    pull       integer,
     entry      json        NOT NULL -- not jsonb, which refuses some strings that JSON allows
 );
 CREATE INDEX events_by_failure ON events (failure_id) WHERE failure_id IS NOT NULL;
+CREATE INDEX events_by_pull ON events (repository, pull) WHERE pull IS NOT NULL;
 CREATE INDEX events_by_issue ON events (repository, issue) WHERE issue IS NOT NULL;
 
 CREATE TABLE failures (
@@ -43,5 +45,6 @@ CREATE TABLE issues (
     number     integer NOT NULL,
     label      text,
     closure    text,
+    forge_number integer,
     PRIMARY KEY (repository, number)
 );
