@@ -1,0 +1,1 @@
+"""Makes GitHub show what the log says."""

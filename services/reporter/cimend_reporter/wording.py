@@ -1,0 +1,186 @@
+"""Everything that cimend says on GitHub. What came from a log, a branch or a model goes through `untrusted`."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from cimend import issue_format
+from cimend.events.catalogue import FixAttempted
+from cimend.events.vocabulary import Closure, Label, Reason
+from cimend.story import Status, Story
+from cimend.untrusted import block, code
+from cimend_reporter.state import Case
+
+COMMENT_CHARACTERS = 60_000  # GitHub takes 65,536
+PATCH_CHARACTERS = 20_000
+
+NEXT_STEPS = {
+    Reason.SECURITY: "Review the finding, and rotate anything that leaked.",
+    Reason.FIX_FAILED: "Check cimend's commit, and revert it if it does not help.",
+    Reason.BAD_SETTINGS: "Mend `.cimend.toml` on the default branch, then run the job again.",
+    Reason.FORK: "Fix it in the fork; the evidence shows where.",
+    Reason.NO_SANDBOX: "Have the operator run `cimend doctor`, then run the job again.",
+    Reason.NOT_REPRODUCED: "Tell cimend how to run this check in `.cimend.toml`, or fix it by hand.",
+    Reason.GUARD_REFUSED: "Make the change by hand if it is right: cimend may not.",
+    Reason.INTERNAL_ERROR: "Have the operator look at cimend's dead letters, then run the job again.",
+}
+BY_HAND = "Start from the evidence, and fix it by hand."
+CLOSURES = {
+    Closure.PASSED: "The job passes again.",
+    Closure.MERGED: "Its pull request was merged.",
+    Closure.ABANDONED: "Its pull request was closed.",
+    Closure.BY_PERSON: "Closed by hand.",
+}
+LABELS = {
+    Label.PENDING_MERGE: "The job passes again; this closes when the pull request is merged.",
+    Label.FIX_PENDING: "This failure is gone from the latest run, though the job still fails.",
+}
+
+
+def issue_title(story: Story) -> str:
+    return issue_format.title(story.failure.run.head, story.failure.job.name)
+
+
+def findings(case: Case, story: Story, numbers: Mapping[int, int]) -> str:
+    """The top of an issue: what failed and why, then the table that other automation reads."""
+    failure, opening = story.failure, case.opening
+    run, url = failure.run, failure.repository.url
+    feature = (opening and opening.feature_id) or ""
+    rows = {
+        "title": issue_title(story),
+        "featureID": feature,
+        "featureName": re.sub(r"^\W+", "", run.branch.partition(feature)[2]) if feature else "",
+        "jobName": failure.job.name,
+        "stepName": failure.job.failed_step,
+        "logLineNumbers": failure.job.log_lines,
+        "PRURL": f"{url}/pull/{run.pull.number}" if run.pull else "",
+        "commitURL": f"{url}/commit/{run.commit}",
+        "runURL": run.url or "",
+    }
+    attempt = f"**Attempt** {opening.attempt_count if opening else 1}"
+    if opening and opening.retry_of_issue:
+        earlier = numbers.get(opening.retry_of_issue)
+        attempt += f", a retry of {f'#{earlier}' if earlier else 'a failure that had been resolved'}"
+    return _paragraphs(
+        f"### {_headline(story)}", _evidence(story), _diagnosis(story), attempt, issue_format.table(rows)
+    )
+
+
+def progress(case: Case, patch: str | None) -> str:
+    """The part of an issue that changes."""
+    return _paragraphs(_state(case), _outcome(case, patch), _count(case))
+
+
+def retry_comment(forge_number: int, attempt: int) -> str:
+    return f"This failed again after it was resolved. Attempt {attempt} is #{forge_number}."
+
+
+def twin_body(original: int) -> str:
+    return f"Duplicate of #{original}. cimend filed it twice by mistake."
+
+
+def comment(cases: Sequence[Case], numbers: Mapping[int, int], patches: Mapping[int, str | None]) -> str:
+    failing = [case for case in cases if not case.label and not case.closure]
+    fixed = sum(case.story is not None and case.story.status is Status.PUSHED for case in failing)
+    counts = ((len(failing) - fixed, "failing"), (fixed, "fixed"), (len(cases) - len(failing), "resolved"))
+    parts = ["## CI: " + ", ".join(f"{count} {what}" for count, what in counts if count)]
+    ordered = [*failing, *(case for case in cases if case not in failing)]
+    for position, case in enumerate(ordered):
+        part = _in_comment(case, numbers.get(case.issue), patches.get(case.issue))
+        if sum(map(len, parts)) + len(part) > COMMENT_CHARACTERS:
+            parts.append(f"And {len(ordered) - position} more, which do not fit here.")
+            break
+        parts.append(part)
+    return _paragraphs(*parts)
+
+
+def _in_comment(case: Case, forge_number: int | None, patch: str | None) -> str:
+    if not (story := case.story):
+        return ""
+    job = story.failure.job
+    title = f"### {code(job.name)} › {code(job.failed_step)}" + (f" (#{forge_number})" if forge_number else "")
+    if case.label or case.closure:
+        said = "Passes again." if case.label is Label.PENDING_MERGE else _state(case)
+        return _paragraphs(title, f"{said} It was {_headline(story)}.", _pushed(story))
+    evidence = _evidence(story) and f"<details><summary>Evidence</summary>\n\n{_evidence(story)}\n\n</details>"
+    return _paragraphs(title, _diagnosis(story) or _headline(story), _outcome(case, patch), evidence)
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def _headline(story: Story) -> str:
+    return code(story.failure.reading.summary or "The log says nothing about the cause", 300)
+
+
+def _evidence(story: Story) -> str:
+    numbers = {line.text: line.number for line in story.failure.reading.evidence}
+    quoted = story.analysis.diagnosis.evidence if story.analysis else tuple(numbers)
+    return block("\n".join(f"{numbers.get(text, ''):>5}  {text}" for text in quoted)) if quoted else ""
+
+
+def _diagnosis(story: Story) -> str:
+    if not story.analysis:
+        return ""
+    diagnosis = story.analysis.diagnosis
+    by = "the rules alone" if diagnosis.source == "rules" else code(diagnosis.source)
+    return f"**Cause** {code(diagnosis.root_cause, 1000)} ({diagnosis.category}, {diagnosis.confidence}% sure, by {by})"
+
+
+def _state(case: Case) -> str:
+    return CLOSURES[case.closure] if case.closure else LABELS[case.label] if case.label else ""
+
+
+def _count(case: Case) -> str:
+    return f"Seen {case.count} times." if case.count > 1 else ""
+
+
+def _outcome(case: Case, patch: str | None) -> str:
+    story = case.story
+    if not story or case.label or case.closure:
+        return _pushed(story) if story else ""
+    match story.status:
+        case Status.FIXING:
+            return "cimend is working on a fix."
+        case Status.PUSHED:
+            return _pushed(story)
+        case Status.PROPOSED if story.fix and story.fix.pull:
+            return _paragraphs(f"**A fix is ready** in #{story.fix.pull}.", _proof(story))
+        case Status.PROPOSED:
+            offer = block(patch, "diff", PATCH_CHARACTERS) if patch else "The patch has expired."
+            whole = patch and offer.count("\n") > patch.count("\n") and patch.rstrip("\n") in offer
+            how = "Apply it with `git apply`:" if whole and "[redacted]" not in offer else "It cannot be shown exactly:"
+            return _paragraphs(
+                f"**A fix is ready**, but was not pushed: {code(story.detail)}", _proof(story), how, offer
+            )
+        case Status.ESCALATED:
+            tried = "\n".join(f"- Try {attempt.number}: {_attempt(attempt)}" for attempt in story.attempts)
+            step = NEXT_STEPS.get(story.reason or Reason.NO_STRATEGY, BY_HAND)
+            return _paragraphs(
+                f"**Needs a person**: {code(story.detail, 1000)}", tried or "No change was tried.", f"**Next** {step}"
+            )
+        case Status.SUPERSEDED:
+            return "The branch has moved on; cimend looks again if the failure is still there."
+    return ""
+
+
+def _pushed(story: Story) -> str:
+    is_pushed = story.status is Status.PUSHED and story.fix
+    return _paragraphs(f"**Fixed** in {story.fix.commit}.", _proof(story)) if is_pushed and story.fix else ""
+
+
+def _proof(story: Story) -> str:
+    if not story.attempts:
+        return ""
+    attempt = story.attempts[-1]
+    passing = ", ".join(code(check.command, 150) for check in attempt.checks if check.passed)
+    excused = ", ".join(code(check.command, 150) for check in attempt.checks if check.failed_before)
+    lines = [f"- How: {code(attempt.summary)}", f"- Now passing: {passing}"]
+    return "\n".join([*lines, *([f"- Failing as before: {excused}"] if excused else [])])
+
+
+def _attempt(attempt: FixAttempted) -> str:
+    failed = next((check for check in attempt.checks if not check.passed and not check.failed_before), None)
+    if attempt.refusals:
+        return f"{code(attempt.summary)}, refused because {code(attempt.refusals[0])}"
+    return code(attempt.summary) + (f", after which {code(failed.command, 150)} fails" if failed else "")
