@@ -17,9 +17,7 @@ from cimend_fixer.shell import TIMED_OUT, Shell
 from cimend_fixer.workspace import Workspace
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
-ADVICE = (
-    "If it needs more than the repository's files, give `setup`, `environment` or `borrow` in .cimend.toml."
-)
+ADVICE = "If it needs more than the repository's files, give `setup`, `environment` or `borrow` in .cimend.toml."
 
 
 class NotReproduced(Exception):
@@ -49,22 +47,21 @@ class Checks:
     shell: Shell
     blobs: Blobs
     plan: Plan
-    _set_up: list[Check] = field(default_factory=list)
+    earlier: Sequence["Checks"] = ()  # of the fixes that this one is made upon, which must keep passing
     _before: list[Ran] = field(default_factory=list)
 
     async def run(self, check: Check, *, network: bool = False) -> Ran:
         started = time.monotonic()
         status, output = await self.shell.run(check, network=network)
         log = await asyncio.to_thread(text.clean, output, str(self.shell.root / check.directory))
-        reading = await asyncio.to_thread(
-            reader.read, log, reader.Known(check.command, rules=self.plan.wishes.rules)
-        )
+        reading = await asyncio.to_thread(reader.read, log, reader.Known(check.command, rules=self.plan.wishes.rules))
         return Ran(check, status, log, reading, round(time.monotonic() - started, 3))
 
-    async def reproduce(self, reported: Reading) -> Ran:
+    async def reproduce(self, commit: str, reported: Reading) -> Ran:
         with telemetry.span("fix reproduce"):
             if failed := await self._prepare(()):
                 raise NotReproduced(f"The set-up, `{failed.check.command}`, fails: {failed.complaint}")
+            await self.workspace.reset(commit)
             ran = await self.run(self.plan.failing)
         if ran.passed:
             raise NotReproduced(f"The check passes in a fresh clone of the commit. {ADVICE}")
@@ -86,21 +83,30 @@ class Checks:
             results.append(await self._result(name, ran, excused))
             if not ran.passed and not excused:
                 return tuple(results), ran
+        for other in self.earlier:
+            await self.workspace.reset(tree)
+            if not (ran := await other.run(other.plan.failing)).passed:
+                return (*results, await self._result("mended before", ran)), ran
         return tuple(results), None
+
+    def start_over(self) -> None:
+        """The workspace is on another commit, which may need other dependencies and fail in other ways."""
+        self.workspace.prepared.clear()
+        self._before.clear()
 
     async def _prepare(self, files: Sequence[str]) -> Ran | None:
         # A checkout that lends its installed dependencies is set up already.
         if self.workspace.has_dependencies:
             return None
         for setup in self.plan.setups(files):
-            if setup not in self._set_up:
+            if setup not in self.workspace.prepared:
                 await self.workspace.reset()  # it has the network, so it never sees a change
                 ran = await self.run(setup, network=True)
                 if not ran.passed:
                     return ran
                 await self.workspace.keep_untracked()
                 await self.workspace.reset()
-                self._set_up.append(setup)
+                self.workspace.prepared.append(setup)
         return None
 
     async def _failed_before(self, after: Ran) -> bool:

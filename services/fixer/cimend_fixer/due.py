@@ -1,22 +1,56 @@
 """Which fix comes next."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from cimend.bus.contracts import Task
-from cimend.events.catalogue import FixFinished
+from cimend.bus.contracts import Task, Wait
+from cimend.events.catalogue import BranchRemoved, FailureDetected, FixFinished
+from cimend.events.ci import Result
 from cimend.events.vocabulary import Complexity, Reason
 from cimend_fixer.state import Order, State
 
+GATHERING = timedelta(seconds=1)  # for the rest of a run's failures to be detected
+LONGEST_GATHERING = timedelta(minutes=3)  # and to be routed
 
-def due(state: State, now: datetime) -> list[Task[Order]]:
-    """Simple fixes first, and one at a time on a branch."""
-    orders = sorted(state.orders.values(), key=_urgency)
-    return [Task(order.cause, lease=order.failure.run.head, work=order) for order in orders]
+
+@dataclass(frozen=True)
+class Leftover:
+    repository: str
+    branch: str
+
+
+Work = tuple[Order, ...] | Leftover
+
+
+def due(state: State, now: datetime) -> Iterator[Task[Work] | Wait]:
+    """Simple fixes first, one task at a time on a branch, and all of a commit's fixes in one task."""
+    batches: dict[tuple[str, ...], list[Order]] = {}
+    for order in sorted(state.orders.values(), key=_urgency):
+        batches.setdefault(_batch_of(order.failure), []).append(order)
+    unrouted = {_batch_of(waiting.failure) for waiting in state.unrouted.values()}
+    for batch, orders in batches.items():
+        first = min(orders, key=lambda order: order.position)
+        has_siblings = any(job.result is Result.FAILED for job in first.failure.jobs)
+        ready = first.since + (LONGEST_GATHERING if batch in unrouted else GATHERING * has_siblings)
+        yield (
+            Wait(ready)
+            if now < ready and ready > first.since
+            else Task(first.cause, first.failure.run.head, tuple(orders))
+        )
+    for branch, (repository, cause) in sorted(state.leftovers.items()):
+        yield Task(cause, branch, Leftover(repository, branch))
+
+
+def _batch_of(failure: FailureDetected) -> tuple[str, ...]:
+    return (failure.failure_id,) if failure.repository.path else (failure.run.head, failure.run.commit)
 
 
 def _urgency(order: Order) -> tuple[int, int]:
     return list(Complexity).index(order.diagnosis.fix_strategy.complexity), order.position
 
 
-def give_up(order: Order, why: str) -> FixFinished:
-    return order.escalate(Reason.INTERNAL_ERROR, why)
+def give_up(work: Work, why: str) -> FixFinished | BranchRemoved:
+    if isinstance(work, Leftover):
+        return BranchRemoved(work.branch, why)
+    return min(work, key=lambda order: order.position).escalate(Reason.INTERNAL_ERROR, why)

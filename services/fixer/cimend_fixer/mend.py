@@ -1,21 +1,28 @@
-"""One fix, from the route to its end: reproduce, try, deliver."""
+"""One run's fixes, from their routes to their ends: reproduce, try, deliver together."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from cimend import fix_modes, policy
+from cimend import fix_modes, policy, telemetry
 from cimend.bus.blobs import Blobs
 from cimend.bus.slow import Shift
-from cimend.events.catalogue import FixFinished, FixReproduced
+from cimend.events.catalogue import BranchRemoved, FixAttempted, FixFinished, FixReproduced
 from cimend.events.vocabulary import Outcome, Reason
+from cimend.github import GitHub
 from cimend.settings import Sandboxing, Settings
-from cimend_fixer import deliver, plan
 from cimend_fixer.attempt import Attempt, attempt
-from cimend_fixer.checks import Checks, NotReproduced
+from cimend_fixer.checks import Checks, NotReproduced, Ran
+from cimend_fixer.delivery.checkout import LocalCheckout
+from cimend_fixer.delivery.destination import Destination, Fix, message
+from cimend_fixer.delivery.github import Hosted, remove_branch
+from cimend_fixer.due import Leftover, Work
+from cimend_fixer.plan import Plan
 from cimend_fixer.sandbox import Bubblewrap, NoSandbox
 from cimend_fixer.state import Order, State
 from cimend_fixer.strategies.tools import ToolFix
-from cimend_fixer.workspace import scratch_clone
+from cimend_fixer.workspace import Workspace, scratch_clone
 
 RESOLVED = "The failure was gone before the fix was ready."
 
@@ -24,63 +31,155 @@ RESOLVED = "The failure was gone before the fix was ready."
 class Mender:
     settings: Settings
     blobs: Blobs
+    github: GitHub
     sandbox: Bubblewrap | NoSandbox
 
-    async def mend(self, order: Order, shift: Shift[State]) -> FixFinished:
+    async def perform(self, work: Work, shift: Shift[State]) -> FixFinished | BranchRemoved:
+        if isinstance(work, Leftover):
+            if self.settings.dry_run:
+                return BranchRemoved(work.branch, "this is a dry run, so it stays")
+            return await remove_branch(self.github, work.repository, work.branch)
+        *others, last = await self._mend(work, shift)
+        for ending in others:
+            await shift.record(ending)
+        return last
+
+    async def _mend(self, orders: Sequence[Order], shift: Shift[State]) -> list[FixFinished]:
+        destination = self._destination(orders[0], shift)
+        # The rest of the batch is due again once these are recorded.
+        if endings := await destination.settled(orders) or list(filter(None, map(self._hopeless, orders))):
+            return endings
+        commit = orders[0].failure.run.commit
+        async with scratch_clone(await destination.origin(), commit, orders[0].wishes.borrow) as workspace:
+            bench = Bench(self, workspace, shift)
+            for order in orders:
+                if ending := await bench.fix(order):
+                    endings.append(ending)
+            if not bench.fixes:
+                return endings
+            current = (await shift.confirm()).orders
+            if all(current[fix.order.failure.failure_id].issue_resolved for fix in bench.fixes):
+                return endings + [
+                    fix.order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED) for fix in bench.fixes
+                ]
+            with telemetry.span("fix deliver"):
+                return endings + await destination.deliver(workspace, bench.fixes, bench.rebase)
+
+    def _destination(self, order: Order, shift: Shift[State]) -> Destination:
+        if path := order.failure.repository.path:
+            return LocalCheckout(Path(path))
+        mode = policy.tighten(self.settings, order.wishes).mode
+        return Hosted(self.github, order.failure, mode, self.settings.dry_run, shift.confirm)
+
+    def _hopeless(self, order: Order) -> FixFinished | None:
+        """What can be said without a clone."""
         failure = order.failure
-        if delivered := await deliver.already_delivered(order):
-            return delivered
         if order.issue_resolved:
             return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED)
-        check = failure.check
-        modes = fix_modes.applicable(failure.reading, check.command, order.wishes.tools) if check else []
-        if not check or not modes:
+        if not failure.check:
+            return order.escalate(Reason.NOT_REPRODUCED, "The failed step runs no command that cimend can repeat.")
+        if not fix_modes.applicable(failure.reading, failure.check.command, order.wishes.tools):
             return order.escalate(Reason.NO_STRATEGY, "No tool has a fix mode for this failure.")
         # Someone who has just run the command on this machine loses nothing when cimend runs it too.
         may_run_bare = failure.repository.path or self.settings.sandbox is Sandboxing.NONE
         if isinstance(self.sandbox, NoSandbox) and not may_run_bare:
             return order.escalate(Reason.NO_SANDBOX, f"No sandbox can start: {self.sandbox.why}")
+        return None
 
-        async with scratch_clone(failure, order.wishes.borrow) as workspace:
-            shell = await self.sandbox.shell(workspace, check)
-            checks = Checks(workspace, shell, self.blobs, plan.Plan(check, failure.job.title, order.wishes))
-            started = time.monotonic()
-            try:
-                original = await checks.reproduce(failure.reading)
-            except NotReproduced as problem:
-                return order.escalate(Reason.NOT_REPRODUCED, str(problem))
-            sandboxed = isinstance(self.sandbox, Bubblewrap)
-            await shift.record(
-                FixReproduced(failure.failure_id, sandboxed, round(time.monotonic() - started, 3))
-            )
 
-            limits = policy.tighten(self.settings, order.wishes)
-            strategy: ToolFix | None = await ToolFix.first(workspace, original, order.wishes.tools)
-            tried: Attempt | None = None
-            for number in range(order.attempts + 1, limits.max_tries + 1):
-                if not strategy:
-                    break
-                tried = await attempt(failure.failure_id, number, strategy, checks, limits)
-                await shift.record(tried.event)
-                if tried.event.validated:
-                    if (await shift.confirm()).orders[failure.failure_id].issue_resolved:
-                        return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED)
-                    return await deliver.to_checkout(order, workspace, tried)
-                strategy = await strategy.widened(workspace, tried.failed) if tried.failed else None
+@dataclass
+class Bench:
+    """A clone in which a run's fixes are committed one upon another."""
+
+    mender: Mender
+    workspace: Workspace
+    shift: Shift[State]
+    fixes: list[Fix] = field(default_factory=list)
+    _checks: list[Checks] = field(default_factory=list)  # of each fix
+
+    async def fix(self, order: Order) -> FixFinished | None:
+        """None if it is fixed."""
+        failure, workspace, sandbox = order.failure, self.workspace, self.mender.sandbox
+        assert failure.check
+        plan = Plan(failure.check, failure.job.title, order.wishes)
+        checks = Checks(
+            workspace, await sandbox.shell(workspace, failure.check), self.mender.blobs, plan, tuple(self._checks)
+        )
+        started = time.monotonic()
+        try:
+            original = await checks.reproduce(failure.run.commit, failure.reading)
+        except NotReproduced as problem:
+            return order.escalate(Reason.NOT_REPRODUCED, str(problem))
+        await self.shift.record(
+            FixReproduced(failure.failure_id, isinstance(sandbox, Bubblewrap), round(time.monotonic() - started, 3))
+        )
+
+        if self.fixes:
+            results, still = await checks.validate(workspace.commit, ())
+            if not still:
+                event = FixAttempted(
+                    failure.failure_id,
+                    order.attempts + 1,
+                    "an earlier fix",
+                    "nothing more than the fix before it",
+                    True,
+                    0,
+                    checks=results,
+                )
+                await self.shift.record(event)
+                await self._keep(order, Attempt(event, f"{workspace.commit}^{{tree}}"), checks)
+                return None
+            original = still
+        tried = await self._try(order, checks, original)
+        if not tried or not tried.event.validated:
             return _give_in(order, tried)
+        await self._keep(order, tried, checks)
+        return None
+
+    async def _try(self, order: Order, checks: Checks, original: Ran) -> Attempt | None:
+        limits = policy.tighten(self.mender.settings, order.wishes)
+        strategy = await ToolFix.first(self.workspace, original, order.wishes.tools)
+        tried = None
+        for number in range(order.attempts + 1, limits.max_tries + 1):
+            if not strategy:
+                break
+            tried = await attempt(order.failure.failure_id, number, strategy, checks, limits)
+            await self.shift.record(tried.event)
+            if tried.event.validated:
+                break
+            strategy = await strategy.widened(self.workspace, tried.failed) if tried.failed else None
+        return tried
+
+    async def _keep(self, order: Order, tried: Attempt, checks: Checks) -> None:
+        text = message(order, tried.event).encode(errors="replace")
+        self.workspace.commit = await self.workspace.git(
+            "commit-tree", tried.tree, "-p", self.workspace.commit, stdin=text
+        )
+        self.fixes.append(Fix(order, tried.event, self.workspace.commit))
+        self._checks.append(checks)
+
+    async def rebase(self, head: str) -> bool:
+        workspace = self.workspace
+        for fix in self.fixes:
+            if not (head_after := await workspace.replay(fix.commit, head)):
+                return False
+            fix.commit = head = head_after
+        workspace.commit = (await workspace.git("rev-parse", f"{head}~{len(self.fixes)}")).strip()
+        for fix, checks in zip(self.fixes, self._checks, strict=True):
+            checks.start_over()
+            if (await checks.validate(head, fix.attempt.files))[1]:
+                return False
+        workspace.commit = head
+        return True
 
 
 def _give_in(order: Order, last: Attempt | None) -> FixFinished:
     if not last and order.attempts:
         return order.escalate(Reason.VALIDATION_FAILED, "Its tries were used up before cimend was restarted.")
     if not last:
-        return order.escalate(
-            Reason.NO_STRATEGY, "The failure names no file that git tracks here, outside submodules."
-        )
+        return order.escalate(Reason.NO_STRATEGY, "The failure names no file that git tracks here, outside submodules.")
     if last.event.refusals:
-        return order.escalate(
-            Reason.GUARD_REFUSED, f"The change was refused: {'; '.join(last.event.refusals)}."
-        )
+        return order.escalate(Reason.GUARD_REFUSED, f"The change was refused: {'; '.join(last.event.refusals)}.")
     if not last.failed:
         return order.escalate(Reason.NO_STRATEGY, last.event.summary)
     detail = f"After {last.event.strategy}, `{last.failed.check.command}` fails: {last.failed.complaint}"

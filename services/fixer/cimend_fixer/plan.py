@@ -21,9 +21,7 @@ class Plan:
     def failing(self) -> Check:
         part = self._part_of_job()
         environment = {**self.wishes.environment, **(part.environment if part else {})}
-        return Check(
-            self.reported.command, self.reported.directory, {**self.reported.environment, **environment}
-        )
+        return Check(self.reported.command, self.reported.directory, {**self.reported.environment, **environment})
 
     def setups(self, files: Sequence[str] = ()) -> list[Check]:
         return [self._check(commands, commands.setup) for commands in self._covering(files) if commands.setup]
@@ -40,9 +38,7 @@ class Plan:
         return checks
 
     def _part_of_job(self) -> Part | None:
-        return next(
-            (part for part in self.wishes.checks if part.job and fnmatchcase(self.job, part.job)), None
-        )
+        return next((part for part in self.wishes.checks if part.job and fnmatchcase(self.job, part.job)), None)
 
     def _covering(self, files: Sequence[str]) -> list[Commands]:
         own = self._part_of_job()

@@ -36,7 +36,7 @@ class Bubblewrap:
     async def shell(self, workspace: Workspace, check: Check) -> Shell:
         """The clone stands at the checkout's own path, so an editable install imports the clone."""
         root, home = workspace.checkout, workspace.scratch / "home"
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         seen_home = check.environment.get("HOME", "/home/cimend")
         environment = {"PATH": os.environ.get("PATH", ""), **check.environment, "HOME": seen_home}
         readable = toolchains.needed(environment, _programs(check, root), _virtualenvs(workspace))
@@ -48,9 +48,7 @@ class Bubblewrap:
         system = toolchains.system()
         for path in (*system, *(p for p in readable if not any(map(p.is_relative_to, (root, *system))))):
             mounts += ["--ro-bind-try", str(path), str(path)]
-        if self.settings.data_dir and any(
-            map(Path(self.settings.data_dir).is_relative_to, (*readable, *system))
-        ):
+        if self.settings.data_dir and any(map(Path(self.settings.data_dir).is_relative_to, (*readable, *system))):
             mounts += ["--tmpfs", self.settings.data_dir]
         # With .git read-only, nothing that a check writes can make git run code outside.
         mounts += ["--bind", str(workspace.tree), str(root)]
@@ -82,9 +80,7 @@ class Bubblewrap:
             stderr=asyncio.subprocess.PIPE,
         )
         _, said = await process.communicate()
-        return (
-            (" ".join(said.decode(errors="replace").split()) or "it failed") if process.returncode else None
-        )
+        return (" ".join(said.decode(errors="replace").split()) or "it failed") if process.returncode else None
 
 
 @dataclass(frozen=True)
@@ -109,6 +105,8 @@ class NoSandbox:
         }
         roots = sorted({str(clone / root) for root in borrowing.editable_roots(checkout, environments)})
         environment = {"PYTHONPATH": os.pathsep.join(roots)} if roots else {}
+        if "HOME" not in check.environment:
+            environment["HOME"] = str(workspace.scratch)
         tools = _tool_folders(workspace, clone)
         return Shell(self.settings, clone, environment, tools, partial(_relocate, checkout, clone))
 
@@ -134,9 +132,7 @@ def _relocate(checkout: Path, root: Path, text: str) -> str:
         top = next((p for p in (*reversed(path.parents), path) if os.path.realpath(p) == str(checkout)), None)
         return str(root) + found[0].removeprefix(str(top)) if top else found[0]
 
-    return re.sub(
-        rf"(?<![\w.*-])(?:{re.escape(str(checkout))}(?![\w.-])|/[^\s'\":;&|<>()\0]+)", relocated, text
-    )
+    return re.sub(rf"(?<![\w.*-])(?:{re.escape(str(checkout))}(?![\w.-])|/[^\s'\":;&|<>()\0]+)", relocated, text)
 
 
 def _lend(workspace: Workspace, *, overlay: bool) -> Iterator[str]:

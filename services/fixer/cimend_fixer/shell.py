@@ -55,9 +55,7 @@ class Shell:
                 kill()
 
         try:
-            status = await asyncio.wait_for(
-                processes.pump(process, pipe, collect), self.settings.check_seconds
-            )
+            status = await asyncio.wait_for(processes.pump(process, pipe, collect), self.settings.check_seconds)
         except TimeoutError:
             output.add(_stopped(f"timed out after {self.settings.check_seconds:g} s"))
             status = TIMED_OUT
@@ -74,9 +72,7 @@ class Shell:
             variables |= {name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ}
         else:
             variables |= {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "npm_config_offline": "true"}
-        variables |= {
-            name: self.translate(value) for name, value in check.environment.items() if name.isidentifier()
-        }
+        variables |= {name: self.translate(value) for name, value in check.environment.items() if name.isidentifier()}
         for name, value in self.environment.items():
             is_list = name.endswith("PATH") and name in variables
             variables[name] = f"{variables[name]}{os.pathsep}{value}" if is_list else value

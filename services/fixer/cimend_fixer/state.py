@@ -1,5 +1,6 @@
 """What the fixer remembers of a repository: the fixes that it has been asked for and has not finished."""
 
+from datetime import datetime
 from typing import TypeVar
 
 from immutables import Map
@@ -13,12 +14,15 @@ from cimend.events.vocabulary import Action, Outcome, Reason
 from cimend.policy import RepositorySettings
 from cimend.values import Value
 
+BRANCH_PREFIX = "cimend/fix-"
+
 
 class Order(Value):
     """A route to fix."""
 
     position: int
     cause: Cause
+    since: datetime
     failure: ev.FailureDetected
     issue: int
     diagnosis: Diagnosis
@@ -46,6 +50,7 @@ class State(Value):
     unrouted: Map[str, Unrouted] = Map()  # by failure id
     orders: Map[str, Order] = Map()  # by failure id
     ordered: int = 0
+    leftovers: Map[str, tuple[str, Cause]] = Map()  # branches whose pull request has ended, with their repository
 
 
 def evolve(state: State, entry: Entry) -> State:
@@ -55,13 +60,14 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.FailureDetected():
             return replace(state, unrouted=state.unrouted.set(event.failure_id, Unrouted(event)))
         case ev.RetryEvaluated(failure_id=id):
-            filed = replace(state.unrouted[id], issue=event.issue, first_failure_id=event.first_failure_id)
+            filed = replace(state.unrouted[id], issue=event.issue, first_failure_id=event.first_failure_id or id)
             return replace(state, unrouted=state.unrouted.set(id, filed))
         case ev.AnalysisCompleted(failure_id=id) if event.route.action is Action.FIX:
             routed = state.unrouted[id]
             order = Order(
                 state.ordered,
                 entry.as_cause,
+                entry.time,
                 routed.failure,
                 event.issue,
                 event.diagnosis,
@@ -74,6 +80,10 @@ def evolve(state: State, entry: Entry) -> State:
             return replace(state, unrouted=state.unrouted.delete(event.failure_id))
         case ev.IssueLabelled() | ev.IssueClosed():
             return replace(state, unrouted=_mark(state.unrouted, event), orders=_mark(state.orders, event))
+        case ev.PullClosed(fork=None) if event.branch.startswith(BRANCH_PREFIX):
+            return replace(state, leftovers=state.leftovers.set(event.branch, (event.repository.name, entry.as_cause)))
+        case ev.BranchRemoved():
+            return replace(state, leftovers=state.leftovers.delete(event.branch))
         case ev.FixAttempted():
             return _put(state, replace(state.orders[event.failure_id], attempts=event.number))
         case ev.FixFinished():
@@ -98,6 +108,7 @@ FOLD = Fold(
     family="fix",
     reads=(
         ev.SettingsRead,
+        ev.PullClosed,
         ev.FailureDetected,
         ev.RetryEvaluated,
         ev.FailureDropped,

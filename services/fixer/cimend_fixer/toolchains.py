@@ -36,14 +36,10 @@ def system() -> list[Path]:
     return [*map(Path, SYSTEM), *(path for pattern in ETC for path in sorted(Path("/etc").glob(pattern)))]
 
 
-def needed(
-    environment: Mapping[str, str], programs: Iterable[Path], environments: Iterable[Path]
-) -> list[Path]:
+def needed(environment: Mapping[str, str], programs: Iterable[Path], environments: Iterable[Path]) -> list[Path]:
     """Folders for a check with this environment, which calls `programs` by path and has these virtualenvs."""
     home = Path(environment.get("HOME", "/"))
-    on_path = [
-        Path(folder) for folder in environment.get("PATH", "").split(os.pathsep) if folder.startswith("/")
-    ]
+    on_path = [Path(folder) for folder in environment.get("PATH", "").split(os.pathsep) if folder.startswith("/")]
     folders = {*on_path, *(program.parent for program in programs), *(env / "bin" for env in environments)}
 
     found = {path for folder in folders if not _is_system(folder) for path in _around(folder)}

@@ -5,26 +5,36 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from cimend.errors import Problem
-from cimend.events.catalogue import FailureDetected
-from cimend.git import AUTHOR, Git
+from cimend.errors import PassingFault
+from cimend.events.ci import Check
+from cimend.git import AUTHOR, Git, GitError
 from cimend_fixer import borrowing
 from cimend_fixer.changes import Change
 
+NETWORK_VARIABLES = ("GIT_SSL_CAINFO", "SSL_CERT_FILE", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 NO_OBJECT = re.compile("0+")
+
+
+@dataclass(frozen=True)
+class Origin:
+    url: str
+    name: str
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)  # what git needs to be let in
+    checkout: Path | None = None  # if it is on this machine
 
 
 @dataclass
 class Workspace:
     scratch: Path
     git: Git
-    commit: str
-    checkout: Path  # the original
+    commit: str  # what a change is made upon
+    checkout: Path  # the original; for a repository that is elsewhere, where the sandbox shows the clone
+    prepared: list[Check] = field(default_factory=list)  # the set-up commands that have run
     borrowed: list[str] = field(default_factory=list)  # what it lends, relative to its top
     copied: list[str] = field(default_factory=list)  # submodules, where there is no sandbox to mount them
     _kept: list[str] = field(default_factory=list)
@@ -36,6 +46,29 @@ class Workspace:
     @property
     def has_dependencies(self) -> bool:
         return any(borrowing.is_dependencies(self.checkout / path) for path in self.borrowed)
+
+    async def fetch(self, origin: Origin, commit: str) -> None:
+        local = ["--upload-pack=git -c safe.directory='*' -c uploadpack.allowAnySHA1InWant=true upload-pack"]
+        options = ["-q", "--depth=1", "--no-tags", "--no-auto-gc", *(local if origin.checkout else [])]
+        try:
+            await self.git.with_environment(**origin.environment)("fetch", *options, origin.url, commit)
+        except GitError as error:
+            raise error if origin.checkout else PassingFault(str(error)) from None
+
+    async def replay(self, commit: str, onto: str) -> str | None:
+        """The same change and message upon another commit, or None if they conflict."""
+        patch = await self.git.raw("diff-tree", "-p", "--binary", "--no-commit-id", commit)
+        await self.reset(onto)
+        try:
+            await self.git("apply", "--cached", "--3way", "--allow-empty", stdin=patch)
+        except GitError:
+            return None
+        tree = await self.git("write-tree")
+        if patch and tree == await self.git("rev-parse", f"{onto}^{{tree}}"):
+            return None  # someone has made this very change
+        return await self.git(
+            "commit-tree", tree, "-p", onto, stdin=await self.git.raw("log", "-1", "--format=%B", commit)
+        )
 
     async def keep_untracked(self) -> None:
         """What is there now, such as installed dependencies, survives every reset."""
@@ -103,6 +136,7 @@ def isolated_git(directory: Path) -> Git:
         directory,
         {
             "PATH": os.environ.get("PATH", os.defpath),
+            **{name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ},
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             **AUTHOR,
@@ -111,27 +145,27 @@ def isolated_git(directory: Path) -> Git:
 
 
 @asynccontextmanager
-async def scratch_clone(failure: FailureDetected, borrow: Collection[str]) -> AsyncIterator[Workspace]:
-    checkout, commit = Path(failure.repository.path or ""), failure.run.commit
-    if not (checkout / ".git").exists():
-        raise Problem(f"the checkout is no longer at {checkout}")
+async def scratch_clone(origin: Origin, commit: str, borrow: Collection[str]) -> AsyncIterator[Workspace]:
     scratch = tempfile.TemporaryDirectory(prefix="cimend-fix-", ignore_cleanup_errors=True)
     try:
         top = Path(scratch.name).resolve()
-        git = isolated_git(top / "clone" / checkout.name)
+        git = isolated_git(top / "clone" / origin.name)
         git.directory.mkdir(parents=True)
         await git("init", "-q", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
-        upload = "--upload-pack=git -c safe.directory='*' -c uploadpack.allowAnySHA1InWant=true upload-pack"
-        await git("fetch", "-q", "--depth=1", "--no-tags", "--no-auto-gc", upload, str(checkout), commit)
+        workspace = Workspace(top, git, commit, origin.checkout or Path("/workspace", origin.name))
+        await workspace.fetch(origin, commit)
         await git("checkout", "-q", "--detach", commit)
-
-        # Tools skip what the checkout excludes, so the clone must exclude it too.
-        excludes = Path(
-            await Git(checkout)("rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
-        )
-        if excludes.is_file():
-            (git.directory / ".git/info").mkdir(exist_ok=True)
-            shutil.copyfile(excludes, git.directory / ".git/info/exclude")
-        yield Workspace(top, git, commit, checkout, await borrowing.lent_by(checkout, borrow))
+        if origin.checkout:
+            await _share_excludes(origin.checkout, git.directory)
+            workspace.borrowed = await borrowing.lent_by(origin.checkout, borrow)
+        yield workspace
     finally:
         await asyncio.to_thread(scratch.cleanup)
+
+
+async def _share_excludes(checkout: Path, clone: Path) -> None:
+    """Tools skip what the checkout excludes, so the clone must exclude it too."""
+    excludes = Path(await Git(checkout)("rev-parse", "--path-format=absolute", "--git-path", "info/exclude"))
+    if excludes.is_file():
+        (clone / ".git/info").mkdir(exist_ok=True)
+        shutil.copyfile(excludes, clone / ".git/info/exclude")

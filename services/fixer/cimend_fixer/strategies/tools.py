@@ -94,10 +94,7 @@ def _from_direct_call(mode: FixMode, command: str) -> str | None:
     program, *subcommand = (mode.when or mode.name).split()
     for position, word in enumerate(words):
         rest = words[position + 1 :]
-        if (
-            posixpath.basename(word.strip("'\"")).partition("@")[0] == program
-            and rest[: len(subcommand)] == subcommand
-        ):
+        if posixpath.basename(word.strip("'\"")).partition("@")[0] == program and rest[: len(subcommand)] == subcommand:
             options = [word for word in rest[len(subcommand) :] if word not in mode.checking]
             return " ".join([*words[: position + 1], *subcommand, *mode.fixing, *options])
     return None

@@ -1,0 +1,61 @@
+"""A local checkout gets a branch, and nothing else: its working tree, index and current branch are the user's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cimend.errors import Problem
+from cimend.events.catalogue import FixFinished
+from cimend.events.vocabulary import Outcome
+from cimend.git import Git
+from cimend_fixer.delivery.destination import FAILURE_TRAILER, Fix, Rebase, branch_for
+from cimend_fixer.state import Order
+from cimend_fixer.workspace import Origin, Workspace
+
+
+@dataclass(frozen=True)
+class LocalCheckout:
+    path: Path
+
+    async def origin(self) -> Origin:
+        if not (self.path / ".git").exists():
+            raise Problem(f"the checkout is no longer at {self.path}")
+        return Origin(str(self.path), self.path.name, checkout=self.path)
+
+    async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
+        return [
+            replace(order.finish(Outcome.PROPOSED), branch=branch, commit=tip[0])
+            for order in orders
+            for branch in dict.fromkeys(_branches(order))
+            if (tip := await self._tip(branch))[1:] == [order.failure.failure_id]
+        ]
+
+    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
+        (fix,) = fixes
+        # Not a push: git refuses one from a shallow clone if the parent (uncommitted work) is on no branch.
+        wanted = f"{fix.commit}\n^{fix.order.failure.run.commit}\n".encode()
+        checkout = Git(self.path)
+        await checkout(
+            "unpack-objects",
+            "-q",
+            stdin=await workspace.git.raw("pack-objects", "-q", "--revs", "--stdout", stdin=wanted),
+        )
+        branch, spare = _branches(fix.order)
+        # An earlier fix for the issue is replaced, unless it has been built on; git refuses if it is checked out.
+        if len(await self._tip(branch)) == 1 or await checkout.ask("branch", "--force", branch, fix.commit) is None:
+            await checkout("branch", branch := spare, fix.commit)
+        return [fix.ended(Outcome.PROPOSED, branch=branch, commit=fix.commit)]
+
+    async def _tip(self, branch: str) -> list[str]:
+        """Its commit, then the failure that the commit fixes if cimend made it."""
+        shown = f"--format=%H %(trailers:key={FAILURE_TRAILER},valueonly)"
+        return (
+            await Git(self.path).ask("log", "-1", "--no-show-signature", shown, f"refs/heads/{branch}", "--") or ""
+        ).split()
+
+
+def _branches(order: Order) -> list[str]:
+    """The issue's branch, and one for this failure alone in case the user has made that one theirs."""
+    return [branch_for(order, id) for id in (order.first_failure_id, order.failure.failure_id)]

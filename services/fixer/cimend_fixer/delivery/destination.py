@@ -1,0 +1,54 @@
+"""What the fixer needs of wherever a fix goes."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from cimend import untrusted
+from cimend.events.catalogue import FixAttempted, FixFinished
+from cimend.events.vocabulary import Outcome
+from cimend_fixer.state import BRANCH_PREFIX, Order
+from cimend_fixer.workspace import Origin, Workspace
+
+FAILURE_TRAILER = "Cimend-Failure"
+BASE_TRAILER = "Cimend-Base"  # the commit that failed; the same for all the commits of one push
+
+
+@dataclass
+class Fix:
+    order: Order
+    attempt: FixAttempted
+    commit: str  # in the workspace
+
+    def ended(self, outcome: Outcome, detail: str = "", **fields: str | int | None) -> FixFinished:
+        return replace(self.order.finish(outcome, detail=detail), **fields)
+
+
+# Moves the fixes onto another commit and validates them there. False if they do not hold.
+Rebase = Callable[[str], Awaitable[bool]]
+
+
+class Destination(Protocol):
+    async def origin(self) -> Origin: ...
+
+    async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
+        """The endings of those that need no work: delivered by a replica that has died since, or overtaken."""
+
+    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]: ...
+
+
+def branch_for(order: Order, id: str) -> str:
+    return f"{BRANCH_PREFIX}{order.issue}-{id[:6]}"
+
+
+def message(order: Order, attempt: FixAttempted) -> str:
+    passed = "\n".join(f"    {untrusted.line(check.command)}" for check in attempt.checks if check.passed)
+    return (
+        f"Fix: {untrusted.line(attempt.summary, 100)}\n\n"
+        f"What failed:\n\n    {untrusted.line(order.diagnosis.root_cause, 500)}\n\n"
+        f"What passes on this tree:\n\n{passed}\n\n"
+        f"{FAILURE_TRAILER}: {order.failure.failure_id}\n"
+        f"{BASE_TRAILER}: {order.failure.run.commit}\n"
+    )

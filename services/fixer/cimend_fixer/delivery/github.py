@@ -1,0 +1,142 @@
+"""Delivering to GitHub: a push, a pull request or a patch."""
+
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from cimend.errors import Unavailable
+from cimend.events.catalogue import BranchRemoved, FailureDetected, FixFinished
+from cimend.events.vocabulary import Mode, Outcome, Reason
+from cimend.github import Api, GitHub
+from cimend.remote import Refused
+from cimend_fixer.delivery import pushing
+from cimend_fixer.delivery.destination import BASE_TRAILER, FAILURE_TRAILER, Fix, Rebase, branch_for
+from cimend_fixer.delivery.ways import Branch, Way, choose, trailer
+from cimend_fixer.state import Order
+from cimend_fixer.workspace import Origin, Workspace
+
+MAX_REBASES = 2
+MOVED = "The branch has moved on."
+
+
+@dataclass(frozen=True)
+class Hosted:
+    github: GitHub
+    failure: FailureDetected  # the first of the run's
+    mode: Mode
+    dry_run: bool
+    confirm: Callable[[], Awaitable[object]]  # that this replica still holds the lease
+
+    async def _api(self, **permissions: str) -> Api:
+        return await self.github.repository(self.failure.repository.name, **permissions)
+
+    async def origin(self, access: str = "read") -> Origin:
+        repository, token = self.failure.repository, (await self._api(contents=access)).token
+        credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        # In git's environment: never in a file or on a command line, and the sandbox inherits nothing.
+        environment = {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": f"http.{repository.url}.git.extraHeader",
+            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {credentials}",
+        }
+        return Origin(f"{repository.url}.git", repository.name.partition("/")[2], environment)
+
+    async def _branch(self, name: str) -> Branch | None:
+        api = await self._api(contents="read")
+        if not (found := await api.find(f"/branches/{quote(name)}")):
+            return None
+        commits = await api.get("/commits", sha=found["commit"]["sha"], per_page=50)
+        return Branch(found["protected"], [(commit["sha"], commit["commit"]["message"]) for commit in commits])
+
+    async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
+        run = self.failure.run
+        if run.fork or run.queued:
+            return []
+        branch = await self._branch(run.branch)
+        pushed = {trailer(FAILURE_TRAILER, message): sha for sha, message in (branch.history if branch else ())}
+        if branch and branch.head == run.commit:
+            return []
+        # Of a run's fixes, CI sees only the last commit.
+        tip = next(
+            (sha for sha, said in (branch.history if branch else ()) if trailer(BASE_TRAILER, said) == run.commit), None
+        )
+        return [
+            replace(order.finish(Outcome.PUSHED), branch=run.branch, commit=tip)
+            if order.failure.failure_id in pushed
+            else order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, MOVED)
+            for order in orders
+        ]
+
+    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
+        run, base = self.failure.run, self.failure.run.commit
+        for _ in range(MAX_REBASES + 1):
+            branch = None if run.fork else await self._branch(run.branch)
+            if not branch and not run.fork:
+                break
+            way, why = choose(self.failure, branch, self.mode, self.dry_run)
+            if way is Way.PATCH or not branch:
+                return _patches(fixes, why)
+            if branch.head != base:
+                await workspace.fetch(await self.origin(), base := branch.head)
+                if not await rebase(base):
+                    break
+                continue
+            await self.confirm()
+            try:
+                if way is Way.PULL_REQUEST:
+                    return await self._open_pull(workspace, fixes, base)
+                tip = await self._push(workspace, base, run.branch, exists=True)
+                return [fix.ended(Outcome.PUSHED, branch=run.branch, commit=tip) for fix in fixes]
+            except pushing.Moved:
+                continue
+            except pushing.Rejected as rejection:
+                return _patches(fixes, f"GitHub refused it: {rejection}")
+        return [fix.order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, MOVED) for fix in fixes]
+
+    async def _push(self, workspace: Workspace, base: str, branch: str, *, exists: bool) -> str:
+        if self.github.is_app:
+            return await pushing.through_api(await self._api(contents="write"), workspace, base, branch, exists)
+        return await pushing.through_git(await self.origin("write"), workspace, branch)
+
+    async def _open_pull(self, workspace: Workspace, fixes: Sequence[Fix], base: str) -> list[FixFinished]:
+        name = branch_for(fixes[0].order, fixes[0].order.failure.failure_id)
+        existing = await self._branch(name)  # from a try that was cut short
+        tip = existing.head if existing else await self._push(workspace, base, name, exists=False)
+        api = await self._api(contents="write", pull_requests="write")
+        owner = self.failure.repository.name.partition("/")[0]
+        pulls: list[Any] = await api.get("/pulls", state="all", head=f"{owner}:{name}")
+        if not pulls:
+            # Indented text is a code block, and the messages hold nothing that can mention or close.
+            title, _, body = (
+                await workspace.git("log", "--reverse", "--format=%B", f"{base}..{workspace.commit}")
+            ).partition("\n")
+            try:
+                wanted = {"title": title, "body": body.strip(), "head": name, "base": self.failure.run.branch}
+                pulls = [(await api.send("POST", "/pulls", json=wanted)).json()]
+            except Refused as refusal:
+                if "already exists" in refusal.said:
+                    raise Unavailable("GitHub does not list the pull request yet") from None
+                with suppress(Refused):
+                    await api.send("DELETE", f"/git/refs/heads/{quote(name)}")
+                raise pushing.Rejected(refusal.said) from None
+        return [fix.ended(Outcome.PROPOSED, branch=name, commit=tip, pull=pulls[0]["number"]) for fix in fixes]
+
+
+def _patches(fixes: Sequence[Fix], why: str) -> list[FixFinished]:
+    return [fix.ended(Outcome.PROPOSED, why, patch=fix.attempt.patch) for fix in fixes]
+
+
+async def remove_branch(github: GitHub, repository: str, branch: str) -> BranchRemoved:
+    """Unless someone has added to it."""
+    api = await github.repository(repository, contents="write")
+    found = await api.find(f"/branches/{quote(branch)}")
+    if found and not trailer(FAILURE_TRAILER, found["commit"]["commit"]["message"]):
+        return BranchRemoved(branch, "it has commits that are not cimend's, so it stays")
+    if found:
+        await api.send("DELETE", f"/git/refs/heads/{quote(branch)}")
+    return BranchRemoved(branch)

@@ -1,0 +1,57 @@
+"""Which way a fix reaches a repository on GitHub."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import takewhile
+
+from cimend.events.catalogue import FailureDetected
+from cimend.events.vocabulary import Mode
+from cimend_fixer.delivery.destination import BASE_TRAILER
+
+MAX_PUSHES_IN_A_ROW = 2
+BOTS = ("dependabot", "renovate")
+
+
+class Way(Enum):
+    PUSH = auto()
+    PULL_REQUEST = auto()
+    PATCH = auto()
+
+
+@dataclass(frozen=True)
+class Branch:
+    protected: bool
+    history: Sequence[tuple[str, str]]  # commits and their messages, newest first
+
+    @property
+    def head(self) -> str:
+        return self.history[0][0]
+
+
+def trailer(name: str, message: str) -> str | None:
+    found = re.search(rf"(?m)^{name}: (\w+)$", message)
+    return found[1] if found else None
+
+
+def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run: bool) -> tuple[Way, str]:
+    """The way and, for a patch, why nothing is pushed."""
+    run = failure.run
+    author = (run.pull and run.pull.author) or ""
+    if dry_run:
+        return Way.PATCH, "This is a dry run."
+    if run.fork or not branch:
+        return Way.PATCH, "The branch is in a fork."
+    if run.queued:
+        return Way.PATCH, "It failed in the merge queue, on a commit that the branch does not have."
+    if mode is Mode.PROPOSE:
+        return Way.PATCH, 'The settings say mode = "propose".'
+    if author.startswith(BOTS) or run.branch.startswith(tuple(f"{bot}/" for bot in BOTS)):
+        return Way.PATCH, "A bot keeps this branch, and stops updating it once another has pushed."
+    own = takewhile(bool, (trailer(BASE_TRAILER, message) for _, message in branch.history))
+    if len(set(own)) >= MAX_PUSHES_IN_A_ROW:
+        return Way.PATCH, f"cimend has pushed to this branch {MAX_PUSHES_IN_A_ROW} times in a row."
+    if branch.protected or run.branch == failure.repository.default_branch or not run.pull:
+        return Way.PULL_REQUEST, ""
+    return Way.PUSH, ""
