@@ -19,7 +19,11 @@ class Checkout:
     directory: str  # of the command, from the top
     branch: str | None
     commit: str
-    uncommitted: bool
+    head: str
+
+    @property
+    def uncommitted(self) -> bool:
+        return self.commit != self.head
 
     @classmethod
     async def capture(cls, git: Git) -> Self:
@@ -62,14 +66,12 @@ class Checkout:
             directory.rstrip("/") or ".",
             branch and branch.removeprefix("refs/heads/"),
             commit,
-            tree != committed_tree,
+            head.split()[0],
         )
 
     async def patch(self, commit: str) -> bytes | None:
         with suppress(GitError):
-            return await self.git.raw(
-                "diff-tree", "-p", "--binary", "--no-commit-id", "--end-of-options", commit
-            )
+            return await self.git.raw("diff-tree", "-p", "--binary", "--no-commit-id", "--end-of-options", commit)
         return None
 
     async def command_that_takes(self, branch: str, commit: str) -> str | None:
@@ -94,6 +96,4 @@ class Checkout:
         try:
             await self.git.raw("apply", "--whitespace=nowarn", stdin=patch)
         except GitError:
-            raise Problem(
-                "the files have changed since the check ran, so nothing was applied; run it again"
-            ) from None
+            raise Problem("the files have changed since the check ran, so nothing was applied; run it again") from None

@@ -34,9 +34,7 @@ class Client:
     async def report(self, report: Report) -> Receipt:
         for tries_left in reversed(range(SEND_TRIES)):  # a report's id makes it safe to repeat
             try:
-                async with self._request(
-                    "POST", "/api/reports", content=msgspec.json.encode(report)
-                ) as reply:
+                async with self._request("POST", "/api/reports", content=msgspec.json.encode(report)) as reply:
                     return msgspec.json.decode(await reply.aread(), type=Receipt)
             except Unavailable as error:
                 if not tries_left:
@@ -67,6 +65,11 @@ class Client:
                     raise Problem(f"{error}; the failure is stored, as {receipt.failure_id}") from None
             await asyncio.sleep(0.3)
 
+    async def check_health(self) -> None:
+        for path in ("/readyz", "/api/failures?limit=1"):
+            async with self._request("GET", path):
+                pass
+
     async def ended_failure(self, id: str) -> dict[str, Any] | None:
         """Waits a little for the ledger, which may lag. None if this server has none."""
         for _ in range(LEDGER_TRIES):
@@ -79,9 +82,7 @@ class Client:
         return None
 
     @asynccontextmanager
-    async def _request(
-        self, method: str, path: str, content: bytes | None = None
-    ) -> AsyncIterator[httpx.Response]:
+    async def _request(self, method: str, path: str, content: bytes | None = None) -> AsyncIterator[httpx.Response]:
         try:
             async with self.http.stream(method, path, content=content) as reply:
                 if not reply.is_success:

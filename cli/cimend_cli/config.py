@@ -14,7 +14,9 @@ from cimend.settings import Settings
 
 def load(file: Path | None, *, trust_checkout: bool = True, **options: object) -> Settings:
     settings = operator.load(file or _find(trust_checkout), os.environ)
-    given = {name: str(value) for name, value in options.items() if value is not None}
+    given = {
+        name: str(value) if isinstance(value, Path) else value for name, value in options.items() if value is not None
+    }
     table = {**msgspec.to_builtins(settings), **given}
     data_dir = table["data_dir"] or platformdirs.user_data_path("cimend")
     table["data_dir"] = str(Path(data_dir).expanduser().resolve())

@@ -88,9 +88,7 @@ async def demonstrate(settings: Settings, sample: Path, output: Output) -> None:
     log_to_file(settings, DataDir(Path(str(settings.data_dir))))
     async with local.up(settings) as address:
         await git("switch", "-qc", "feature/12-vouchers")
-        await commit(
-            "Start on vouchers", {"prices.py": PRICES.replace("from decimal", "import json\nfrom decimal")}
-        )
+        await commit("Start on vouchers", {"prices.py": PRICES.replace("from decimal", "import json\nfrom decimal")})
         await check("1. An unused import breaks the lint check", LINT, "proposed")
         await check("2. The check runs again, and fails again", LINT, "duplicate")
 
@@ -106,6 +104,4 @@ async def demonstrate(settings: Settings, sample: Path, output: Output) -> None:
             output.row("", "Still up, so that you can look around. Ctrl-C stops it.")
             await stop.wait()
         else:
-            output.row(
-                "done", "One fix, one duplicate, one hand-over. Next: cimend run -- YOUR CHECK", "green"
-            )
+            output.row("done", "One fix, one duplicate, one hand-over. Next: cimend run -- YOUR CHECK", "green")

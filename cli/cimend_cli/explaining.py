@@ -28,9 +28,7 @@ from cimend_cli.terminal import notes, plain
 SHOWN_TESTS = 10
 
 
-def explain(
-    paths: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output
-) -> int:
+def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output) -> int:
     """A log that cannot be read does not stop the others."""
     wishes, status = _repository_settings(), 0
     known = reader.Known(baseline=_open(baseline) if baseline else None, rules=wishes.rules)
@@ -71,9 +69,7 @@ def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -
     return dict(msgspec.to_builtins(result))
 
 
-def _show(
-    output: Output, path: str, log: text.Log, reading: Reading, diagnosis: Diagnosis, routed: Route
-) -> None:
+def _show(output: Output, path: str, log: text.Log, reading: Reading, diagnosis: Diagnosis, routed: Route) -> None:
     output.console.rule(plain(path, "bold"), align="left", style="dim")
     marked, width = {line.number for line in reading.evidence}, len(str(log.count))
     for position, (first, last) in enumerate(sorted(reading.excerpt)):
@@ -81,9 +77,7 @@ def _show(
             output.console.print(plain(f"{'':{width}} ┆", "dim"))
         for number in range(first, last + 1):
             shown = plain(log.text(number)[:LINE_COST_CAP], "bold red" if number in marked else "not dim")
-            output.console.print(
-                Text.assemble((f"{number:{width}} {'▶' if number in marked else '│'} ", "dim"), shown)
-            )
+            output.console.print(Text.assemble((f"{number:{width}} {'▶' if number in marked else '│'} ", "dim"), shown))
     output.console.print()
     if reading.step:
         output.row("step", reading.step)

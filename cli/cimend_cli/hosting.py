@@ -18,14 +18,12 @@ from cimend.service import Context, Start
 from cimend.settings import Settings
 
 # They stop in the reverse order: news stops coming first, and the ledger sees the last of it.
-SERVICES = ("ledger", "fixer", "analyzer", "detector", "ingest")
+SERVICES = ("ledger", "reporter", "fixer", "analyzer", "detector", "ingest")
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Problem(f"port {port} is in use; choose another with --port") from None
@@ -53,13 +51,13 @@ async def hosting(
     *,
     local: bool,
     bubblewrap: Path | None,
-    grace_seconds: float = 10,
+    transient: bool = False,
 ) -> AsyncIterator[None]:
     if not settings.nats_url:
         raise Problem("set CIMEND_NATS_URL, or use `cimend up`, which brings its own NATS")
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(connect(settings.nats_url, settings))
-        context = Context(settings, bus, local, bubblewrap, grace_seconds)
+        context = Context(settings, bus, local, bubblewrap, transient)
         services = [await stack.enter_async_context(start(context)) for start in starts]
         server = _Server(
             uvicorn.Config(

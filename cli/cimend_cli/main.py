@@ -6,6 +6,7 @@ from cyclopts import App, CycloptsError
 
 from cimend.errors import Problem, UsageError, describe
 from cimend_cli.commands.demo import demo
+from cimend_cli.commands.doctor import doctor
 from cimend_cli.commands.explain import explain
 from cimend_cli.commands.run import run
 from cimend_cli.commands.serve import serve
@@ -25,6 +26,7 @@ app.command(explain, sort_key=2)
 app.command(demo, sort_key=3)
 app.command(up, sort_key=4)
 app.command(serve, sort_key=5)
+app.command(doctor, sort_key=6)
 
 
 def main() -> None:

@@ -13,9 +13,8 @@ DataDir = Annotated[Path | None, Parameter(help="Where the embedded servers keep
 Config = Annotated[Path | None, Parameter(help="The operator's settings, instead of cimend.toml.")]
 Port = Annotated[
     int | None,
-    Parameter(
-        validator=validators.Number(gte=0, lte=65535), help="The port to serve on; 0 takes any free one."
-    ),
+    Parameter(validator=validators.Number(gte=0, lte=65535), help="The port to serve on; 0 takes any free one."),
 ]
 Host = Annotated[str | None, Parameter(help="The address to serve on.")]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+Repositories = Annotated[list[str] | None, Parameter(negative=(), help="A repository to watch, as owner/name.")]

@@ -60,9 +60,7 @@ class Output:
         width = len(str(max(numbers.values(), default=0)))
         for position, text in enumerate(dict.fromkeys(diagnosis.evidence)):
             label = Text(f"{'' if position else 'evidence':>11}  ", "bold")
-            self.console.print(
-                Text.assemble(label, (f"{numbers.get(text, ''):>{width}} │ ", QUIET), plain(text))
-            )
+            self.console.print(Text.assemble(label, (f"{numbers.get(text, ''):>{width}} │ ", QUIET), plain(text)))
 
     def duplicate(self, story: Story, first: Mapping[str, Any] | None) -> None:
         self.row("cause", story.failure.reading.summary or "The log says nothing about the cause.")
@@ -76,11 +74,7 @@ class Output:
         lines = [line for line in lines if not line.startswith(("diff --git ", "index "))]
         self.console.print()
         for line in lines[:PATCH_LINES]:
-            style = (
-                "bold"
-                if line[:4] in ("+++ ", "--- ")
-                else {"+": GOOD, "-": BAD, "@": "cyan"}.get(line[:1], "")
-            )
+            style = "bold" if line[:4] in ("+++ ", "--- ") else {"+": GOOD, "-": BAD, "@": "cyan"}.get(line[:1], "")
             self.console.print(plain(f"{'':13}{line}", style))
         if len(lines) > PATCH_LINES:
             self.console.print(Text(f"{'':13}… and {len(lines) - PATCH_LINES} more lines", QUIET))
@@ -122,6 +116,8 @@ def _stages(story: Story) -> Iterator[tuple[str, str, str]]:
         yield f"try {attempt.number}", _attempt(attempt), "" if attempt.validated else CARE
     if story.fix and story.fix.branch:
         yield "fixed", f"on branch {story.fix.branch}", GOOD
+    elif story.status is Status.PROPOSED:
+        yield "proposed", story.detail, GOOD
     elif story.status is Status.ESCALATED:
         yield "needs you", story.detail, BAD
     elif story.status is Status.SUPERSEDED:

@@ -1,7 +1,9 @@
 """What a CI provider's variables say about the run that `cimend run` is part of."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,13 @@ from cimend.story import Story, detection_outputs
 
 @dataclass(frozen=True)
 class Build:
-    branch: str | None
-    workflow: str | None
-    job: str | None
-    pull: int | None
-    url: str | None
+    branch: str | None = None
+    workflow: str | None = None
+    job: str | None = None
+    pull: int | None = None
+    url: str | None = None
+    repository: str | None = None
+    commit: str | None = None  # of the branch, where CI has checked out a trial merge of it
 
 
 def current_build(environ: Mapping[str, str]) -> Build | None:
@@ -39,12 +43,12 @@ def current_build(environ: Mapping[str, str]) -> Build | None:
             first("GITHUB_JOB"),
             number(r"^refs/pull/(\d+)/", "GITHUB_REF"),
             "/".join(map(str, parts)) if all(parts) else None,
+            first("GITHUB_REPOSITORY"),
+            _head_of_pull(first("GITHUB_EVENT_PATH")),
         )
     if first("CIRCLECI"):
         pull = number(r"(\d+)$", "CIRCLE_PR_NUMBER", "CIRCLE_PULL_REQUEST")
-        return Build(
-            first("CIRCLE_BRANCH", "CIRCLE_TAG"), None, first("CIRCLE_JOB"), pull, first("CIRCLE_BUILD_URL")
-        )
+        return Build(first("CIRCLE_BRANCH", "CIRCLE_TAG"), None, first("CIRCLE_JOB"), pull, first("CIRCLE_BUILD_URL"))
     if first("JENKINS_URL") and first("BUILD_NUMBER", "BUILD_ID", "JOB_NAME"):
         branch = first("CHANGE_BRANCH", "BRANCH_NAME", "GIT_BRANCH")
         return Build(
@@ -60,12 +64,18 @@ def current_build(environ: Mapping[str, str]) -> Build | None:
     return None
 
 
+def _head_of_pull(event_file: str | None) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(Path(event_file or "").read_bytes())["pull_request"]["head"]["sha"])
+    return None
+
+
 def write_outputs(environ: Mapping[str, str], story: Story) -> None:
     """For the later steps of a GitHub Actions job."""
     if story.filing and (file := environ.get("GITHUB_OUTPUT")):
         with Path(file).open("a", encoding="utf-8") as output:
             output.writelines(
-                f"{name}={_word(value)}\n" for name, value in detection_outputs(story.filing).items()
+                f"{name}={_word(value)}\n" for name, value in detection_outputs(story.filing, story.on_github).items()
             )
 
 

@@ -63,6 +63,7 @@ class Invocation:
     wait: bool | None = None  # by default, except in CI
     apply: bool = False
     timeout: float = 1800
+    repository: str | None = None
 
 
 async def run(
@@ -125,12 +126,15 @@ async def _execute(invocation: Invocation, output: Output) -> tuple[int, bytes]:
 
 def _report(invocation: Invocation, checkout: Checkout, started: datetime, status: int, log: bytes) -> Report:
     environ = invocation.environment
-    build = providers.current_build(environ) or providers.Build(None, None, None, None, None)
+    build = providers.current_build(environ) or providers.Build()
+    # Only a server elsewhere is told the name: this machine's own works on the checkout.
+    repository = invocation.repository or (build.repository if invocation.environment.get("CIMEND_URL") else None)
     return Report(
         run_id=uuid.uuid4().hex,
         path=str(checkout.git.directory),
         branch=build.branch or checkout.branch or "HEAD",
-        commit=checkout.commit,
+        repository=repository,
+        commit=(build.commit or checkout.head) if repository else checkout.commit,
         uncommitted=checkout.uncommitted,
         command=redact_values(shlex.join(invocation.command), environ),
         directory=checkout.directory,
@@ -154,7 +158,7 @@ async def _see_through(
     result: dict[str, Any],
 ) -> None:
     """Keeps `result` current, so that whatever was learnt is printed even if trouble cuts this short."""
-    in_ci = providers.current_build(invocation.environment) is not None
+    in_ci = bool(invocation.repository or providers.current_build(invocation.environment))
     wait = invocation.apply or (not in_ci if invocation.wait is None else invocation.wait)
     loop = asyncio.get_running_loop()
     deadline, told = loop.time() + invocation.timeout, None
@@ -191,7 +195,7 @@ async def _conclude(
         output.duplicate(told, earlier)
     else:
         output.findings(told)
-    if fix and fix["commit"]:
+    if fix and fix["commit"] and not told.on_github:
         if told.status is not Status.DUPLICATE:
             output.patch(await checkout.patch(fix["commit"]) or b"")
         if apply:

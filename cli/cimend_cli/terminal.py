@@ -28,9 +28,7 @@ class Notes:
         self._console.print(plain(message, "dim"))
 
     def warn(self, message: str) -> None:
-        self._console.print(
-            Text("cimend: ", "bold yellow") + plain(" ".join(message.splitlines()), "not bold")
-        )
+        self._console.print(Text("cimend: ", "bold yellow") + plain(" ".join(message.splitlines()), "not bold"))
 
     @contextmanager
     def progress(self, what: str) -> Iterator[None]:

@@ -14,6 +14,7 @@ def run(
     apply: Flag = False,
     wait: bool | None = None,
     job: str | None = None,
+    repo: str | None = None,
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 1800,
     data_dir: DataDir = None,
     config: Config = None,
@@ -32,6 +33,8 @@ def run(
         Wait for the outcome. This is the default, except in CI, where it returns once the failure is filed.
     job
         The job's name, instead of the command or CI's name for it.
+    repo
+        Report for this repository on GitHub (owner/name), from any CI.
     timeout
         Seconds to wait for the outcome.
     """
@@ -45,7 +48,7 @@ def run(
     from cimend_cli.output import Output
 
     output = Output(format == "json")
-    invocation = running.Invocation(command, Path.cwd(), dict(os.environ), job, wait, apply, timeout)
+    invocation = running.Invocation(command, Path.cwd(), dict(os.environ), job, wait, apply, timeout, repo)
     status, result = asyncio.run(
         running.run(
             invocation,

@@ -4,7 +4,7 @@ from cimend_cli.options import Config, Host, Port
 
 
 def serve(
-    service: Literal["ingest", "detector", "analyzer", "fixer", "ledger"],
+    service: Literal["ingest", "detector", "analyzer", "fixer", "reporter", "ledger"],
     /,
     *,
     port: Port = None,
@@ -29,9 +29,7 @@ def serve(
         sandboxed = service == "fixer" and chosen.sandbox is not Sandboxing.NONE
         bubblewrap = await programs.bubblewrap(programs.folder(chosen.programs_dir)) if sandboxed else None
         with hosting.listen(chosen.host, chosen.port) as listener:
-            async with hosting.hosting(
-                hosting.load([service]), chosen, listener, local=False, bubblewrap=bubblewrap
-            ):
+            async with hosting.hosting(hosting.load([service]), chosen, listener, local=False, bubblewrap=bubblewrap):
                 stop = hosting.stop_requested()
                 structlog.get_logger().info("serving", service=service, url=hosting.url_of(listener))
                 await stop.wait()

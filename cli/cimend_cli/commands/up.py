@@ -1,4 +1,8 @@
-from cimend_cli.options import Config, DataDir, Format, Host, Port
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cimend_cli.options import Config, DataDir, Flag, Format, Host, Port, Repositories
 
 
 def up(
@@ -6,6 +10,8 @@ def up(
     data_dir: DataDir = None,
     port: Port = None,
     host: Host = None,
+    repo: Repositories = None,
+    dry_run: Annotated[Flag, Parameter(help="Write nothing to GitHub, but record what would be written.")] = False,
     format: Format = "text",
     config: Config = None,
 ) -> None:
@@ -17,7 +23,7 @@ def up(
     from cimend_cli import hosting, local
     from cimend_cli.output import Output
 
-    chosen = settings.load(config, data_dir=data_dir, port=port, host=host)
+    chosen = settings.load(config, data_dir=data_dir, port=port, host=host, repositories=repo, dry_run=dry_run or None)
     telemetry.start("cimend", chosen.log_level)
 
     async def main() -> None:
@@ -26,6 +32,8 @@ def up(
             output = Output(format == "json")
             output.result({"url": address.url, "token": address.token, "data_dir": chosen.data_dir})
             output.row("cimend", f"is up, with its data in {chosen.data_dir}", "green")
+            if chosen.repositories:
+                output.row("watching", ", ".join(chosen.repositories) + (" (dry run)" if chosen.dry_run else ""))
             output.row("failures", local.link(address))
             await stop.wait()
 

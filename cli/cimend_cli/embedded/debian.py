@@ -23,9 +23,7 @@ def unpack(package: str, program: str, prefix: Path) -> None:
         def run(*command: str | Path) -> str:
             done = subprocess.run(command, cwd=work, capture_output=True, check=False)
             if done.returncode:
-                raise Problem(
-                    f"cannot get {package} from Debian ({last_words(done.stderr)}); put {program} on PATH"
-                )
+                raise Problem(f"cannot get {package} from Debian ({last_words(done.stderr)}); put {program} on PATH")
             return done.stdout.decode(errors="replace")
 
         sources = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")

@@ -9,9 +9,7 @@ from cimend_cli.embedded.data_dir import write_private
 
 
 @asynccontextmanager
-async def running(
-    program: Path, folder: Path, password: str, locks: Sequence[int] = ()
-) -> AsyncIterator[str]:
+async def running(program: Path, folder: Path, password: str, locks: Sequence[int] = ()) -> AsyncIterator[str]:
     """Gives the server's URL."""
     folder.mkdir(mode=0o700, exist_ok=True)
     port = child.free_port()

@@ -30,9 +30,7 @@ def version_of_data(folder: Path) -> int | None:
 
 
 @asynccontextmanager
-async def running(
-    program: Path, folder: Path, password: str, locks: Sequence[int] = ()
-) -> AsyncIterator[str]:
+async def running(program: Path, folder: Path, password: str, locks: Sequence[int] = ()) -> AsyncIterator[str]:
     """Gives the server's URL. The caller makes sure that no other server uses `folder`."""
     folder.mkdir(mode=0o700, exist_ok=True)
     _hand_over(folder)
@@ -69,9 +67,7 @@ async def running(
         os.close(handle)
 
 
-async def _initialise(
-    initdb: Path, folder: Path, reachable: Path, password: str, options: dict[str, Any]
-) -> None:
+async def _initialise(initdb: Path, folder: Path, reachable: Path, password: str, options: dict[str, Any]) -> None:
     # Built aside and renamed, so that an interruption leaves nothing half made.
     shutil.rmtree(folder / "draft", ignore_errors=True)
     write_private(folder / "password", password.encode())

@@ -32,11 +32,7 @@ class Program:
 
     @property
     def requirement(self) -> str:
-        return (
-            f"{self.package} {self.major}.*"
-            if self.major
-            else f"{self.package} >={self.oldest[0]}.{self.oldest[1]}"
-        )
+        return f"{self.package} {self.major}.*" if self.major else f"{self.package} >={self.oldest[0]}.{self.oldest[1]}"
 
 
 NATS = Program("nats-server", "nats-server", (2, 12), in_debian_unstable=True)
@@ -84,9 +80,7 @@ async def _version(program: Program, path: Path) -> tuple[int, ...] | None:
     with suppress(OSError, subprocess.SubprocessError):
         command = [str(path), "--version"]
         said = await asyncio.to_thread(
-            lambda: subprocess.check_output(
-                command, stderr=subprocess.DEVNULL, timeout=20, cwd="/", **program.run_as
-            )
+            lambda: subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=20, cwd="/", **program.run_as)
         )
         if found := re.search(r"(\d+)\.(\d+)", str(said)):
             version = tuple(map(int, found.groups()))
@@ -112,9 +106,7 @@ async def _install(program: Program, programs: Path) -> Path:
         except Exception as error:  # rattler's errors share no base
             said = " ".join(str(error).split())[:300]
             if not (program.in_debian_unstable and debian.is_available()):
-                raise Problem(
-                    f"cannot install {program.requirement} ({said}); put {program.name} on PATH"
-                ) from None
+                raise Problem(f"cannot install {program.requirement} ({said}); put {program.name} on PATH") from None
             await asyncio.to_thread(debian.unpack, program.package, program.name, prefix)
     path = prefix / "bin" / program.name
     if not await _version(program, path):

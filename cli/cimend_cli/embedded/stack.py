@@ -48,7 +48,7 @@ async def running(
                 serving,
                 local=True,
                 bubblewrap=bubblewrap,
-                grace_seconds=10 if listener else 0.2,
+                transient=not listener,
             )
         )
         yield Address(hosting.url_of(serving), token)

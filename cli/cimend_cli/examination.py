@@ -1,0 +1,153 @@
+"""What `cimend doctor` does. Each examination says what it found, or raises."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from cimend import policy
+from cimend.bus.connection import connect
+from cimend.errors import Problem, describe
+from cimend.git import Git
+from cimend.github import GitHub
+from cimend.settings import Sandboxing, Settings
+from cimend_cli import client, server
+from cimend_cli.embedded import postgres, programs
+from cimend_cli.embedded.data_dir import DataDir
+from cimend_cli.output import BAD, GOOD, Output
+from cimend_fixer.sandbox import NoSandbox, find_sandbox
+from cimend_ingest import wishes
+from cimend_ingest.downloads import Downloads
+from cimend_ingest.providers import circleci, jenkins
+from cimend_ledger import database
+
+NEEDED = {"actions": "read", "checks": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
+SANDBOX_ADVICE = (
+    "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0). "
+    "Until then, only local runs are fixed."
+)
+
+Examination = tuple[str, Callable[[], Awaitable[str]], str]  # its name, the check, and how to mend
+
+
+async def examine(settings: Settings, output: Output) -> int:
+    status = 0
+    for name, check, advice in _examinations(settings):
+        try:
+            ok, found = True, await check()
+        except Exception as error:
+            ok, found, status = False, describe(error), 1
+        output.result({"check": name, "ok": ok, "found": found, "mend": None if ok else advice})
+        output.row("ok" if ok else "problem", f"{name}: {found}", GOOD if ok else BAD)
+        if not ok:
+            output.row("mend", advice)
+    return status
+
+
+def _examinations(settings: Settings) -> Iterator[Examination]:
+    yield "git", partial(Git(Path("/")), "--version"), "Install git 2.35 or newer."
+    if settings.url or DataDir(Path(str(settings.data_dir))).advertised():
+        yield "server", partial(_server, settings), "Check CIMEND_URL and CIMEND_API_TOKEN, and the server's log."
+    yield "NATS", partial(_nats, settings), "Point CIMEND_NATS_URL at NATS 2.12+ with JetStream, or unset it."
+    yield "Postgres", partial(_postgres, settings), "Point CIMEND_DATABASE_URL at Postgres 14+, or unset it."
+    yield "sandbox", partial(_sandbox, settings), SANDBOX_ADVICE
+    if settings.repositories:
+        yield "GitHub", partial(_login, settings), "Renew GITHUB_TOKEN, or check the App's id and key."
+        yield "news", partial(_news, settings), "Set CIMEND_GITHUB_WEBHOOK_SECRET, or name repositories and poll them."
+    for name in (name for name in settings.repositories if "*" not in name):
+        advice = "Give the token or the App: " + ", ".join(f"{what} ({level})" for what, level in NEEDED.items())
+        yield name, partial(_repository, settings, name), advice
+        yield f"{name} {policy.FILE}", partial(_wishes, settings, name), "Mend the file on the default branch."
+    downloads = Downloads(settings.request_seconds)
+    if settings.circleci_token or settings.circleci_webhook_secret:
+        advice = "Set CIRCLE_TOKEN to a personal token, and CIMEND_CIRCLECI_WEBHOOK_SECRET."
+        yield "CircleCI", partial(_circleci, settings, downloads), advice
+    for job in settings.jenkins_jobs:
+        advice = "Check the job's full name, its repository, and CIMEND_JENKINS_URL, _USER and _TOKEN."
+        yield f"Jenkins {job}", partial(_jenkins, settings, downloads, job), advice
+
+
+async def _server(settings: Settings) -> str:
+    async with server.find_or_start(settings) as address, client.connect(address) as api:
+        await api.check_health()
+        return f"ready at {api.url}"
+
+
+async def _nats(settings: Settings) -> str:
+    if not settings.nats_url:
+        return f"embedded, from {await programs.obtain(programs.NATS, programs.folder(settings.programs_dir))}"
+    async with connect(settings.nats_url, settings) as bus:
+        return f"connected, with {len(await bus.dead_letters.all())} dead letters"
+
+
+async def _postgres(settings: Settings) -> str:
+    if not settings.database_url:
+        wanted = programs.postgres(postgres.version_of_data(Path(str(settings.data_dir), "postgres")))
+        return f"embedded, from {await programs.obtain(wanted, programs.folder(settings.programs_dir))}"
+    async with database.connect(settings.database_url):
+        return "connected, and its schema is current"
+
+
+async def _sandbox(settings: Settings) -> str:
+    if settings.sandbox is Sandboxing.NONE:
+        return "turned off in the settings"
+    sandbox = await find_sandbox(settings, await programs.bubblewrap(programs.folder(settings.programs_dir)))
+    if isinstance(sandbox, NoSandbox):
+        raise Problem(sandbox.why)
+    return "it starts"
+
+
+async def _login(settings: Settings) -> str:
+    return f"signed in as {await GitHub(settings).login()}"
+
+
+async def _news(settings: Settings) -> str:
+    polled = settings.poll_seconds and not any("*" in name for name in settings.repositories)
+    ways = [way for way, is_on in (("webhooks", settings.github_webhook_secret), ("polling", polled)) if is_on]
+    if not ways:
+        raise Problem("some repositories are neither polled nor able to send webhooks")
+    return "by " + " and ".join(ways)
+
+
+async def _repository(settings: Settings, name: str) -> str:
+    github = GitHub(settings)
+    if github.is_app:
+        granted = (await github.installation(name))["permissions"]
+        if missing := [
+            f"{what} ({level})" for what, level in NEEDED.items() if granted.get(what) not in (level, "write")
+        ]:
+            raise Problem(f"the App lacks {', '.join(missing)}")
+    api = await github.repository(name, actions="read", issues="read", pull_requests="read")
+    found = await api.get("")
+    for path in ("/actions/runs", "/issues", "/pulls"):
+        await api.get(path, per_page=1)
+    if not github.is_app and not found.get("permissions", {}).get("push"):
+        raise Problem("the token's owner cannot push, so fixes become patches and labels are dropped")
+    if not found["has_issues"]:
+        return "reachable; issues are turned off, so only pull requests get reports"
+    return (
+        "all permissions granted"
+        if github.is_app
+        else "readable, and its owner may push (a token's right to write cannot be asked)"
+    )
+
+
+async def _wishes(settings: Settings, name: str) -> str:
+    api = await GitHub(settings).repository(name, contents="read")
+    data = await api.file(policy.FILE, (await api.get(""))["default_branch"])
+    if problem := wishes.settings_read(data).problem:
+        raise Problem(problem)
+    return "valid" if data is not None else "none, so a failed step's own command is the check"
+
+
+async def _circleci(settings: Settings, downloads: Downloads) -> str:
+    if not settings.circleci_webhook_secret:
+        raise Problem("there is no webhook secret")
+    return f"signed in as {(await circleci.Api(settings, downloads).get('v2/me'))['login']}"
+
+
+async def _jenkins(settings: Settings, downloads: Downloads, job: str) -> str:
+    if not settings.allows(repository := settings.jenkins_jobs[job]):
+        raise Problem(f"{repository} is not in `repositories`")
+    if not await jenkins.Api(settings, downloads).json(f"{jenkins.path_of(job)}api/json"):
+        raise Problem("there is no such job")
+    return f"readable, for {repository}"
