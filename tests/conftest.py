@@ -3,6 +3,7 @@ import uuid
 
 import asyncpg
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import settings as hypothesis_settings
 
 from cimend import telemetry
@@ -10,6 +11,7 @@ from cimend.bus.connection import connect
 from cimend.settings import Settings
 from tests.support import servers
 from tests.support.machine import Machine
+from tests.support.world import World
 
 # Nothing of the developer's own, such as a model's key, reaches the code under test.
 KEPT = (
@@ -29,9 +31,7 @@ for name in list(os.environ):
         del os.environ[name]
 
 telemetry.start("tests", "info")
-hypothesis_settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
-)
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis_settings.load_profile("seeded")
 
 
@@ -80,9 +80,7 @@ def machine(tmp_path):
 def shared_server(tmp_path_factory, postgres_url):
     machine = Machine(tmp_path_factory.mktemp("server"))
     with servers.nats_server(machine.folder / "nats") as nats_url:
-        yield machine.up(
-            CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=postgres_url, CIMEND_CHECK_SECONDS="60"
-        )
+        yield machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=postgres_url, CIMEND_CHECK_SECONDS="60")
         machine.shut_down()
 
 
@@ -91,3 +89,12 @@ def server(shared_server, machine):
     """A running `cimend up` that the machine's commands talk to. Tests share it."""
     machine.environment |= shared_server.variables
     return shared_server
+
+
+@pytest.fixture
+def world(request, machine, nats_url, database_url):
+    """Not yet started. Parametrised with "app", cimend is a GitHub App."""
+    key = rsa.generate_private_key(65537, 2048) if getattr(request, "param", None) == "app" else None
+    world = World(machine, {"CIMEND_NATS_URL": nats_url, "CIMEND_DATABASE_URL": database_url}, key)
+    yield world
+    world.close()

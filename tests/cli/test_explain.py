@@ -26,9 +26,7 @@ def test_a_log_that_cannot_be_read_is_named_and_the_rest_are_explained(machine):
 def test_it_takes_gzipped_logs_a_baseline_and_the_checkouts_rules(machine):
     own = "[[rules]]\ntool = 'scales'\ncategory = 'config'\npattern = '^(?P<file>\\S+) is off balance'"
     checkout = machine.checkout({".cimend.toml": own, "green.log": "old.toml is off balance\n"})
-    (checkout.path / "red.log.gz").write_bytes(
-        gzip.compress(b"old.toml is off balance\nnew.toml is off balance\n")
-    )
+    (checkout.path / "red.log.gz").write_bytes(gzip.compress(b"old.toml is off balance\nnew.toml is off balance\n"))
     arguments = ("explain", "--format", "json", "--baseline", "green.log", "red.log.gz")
     explained = machine.cimend(*arguments, cwd=checkout.path).json
     assert (explained["headline"], explained["diagnosis"]["category"]) == (2, "config")

@@ -82,9 +82,7 @@ def test_path_e_a_third_attempt_retries_the_issue_closed_last():
 
 
 def test_an_issue_closed_as_fix_pending_makes_a_retry_too():
-    history = History(
-        failure(run(1, pull=1)), failure(run(2, pull=1), error="another"), pull_closed(3, number=1)
-    )
+    history = History(failure(run(1, pull=1)), failure(run(2, pull=1), error="another"), pull_closed(3, number=1))
     assert history.issues == {1: ("closed", "fix-pending"), 2: ("closed", None)}
     # Both count as attempts, but only the labelled one can be retried.
     assert detection_outputs(history.when(failure(run(5))).filing) == outputs(retry_of=1, attempt=3)

@@ -4,17 +4,18 @@ from tests.support.builders import START, failure, passes, reading, run
 from tests.support.history import History
 
 
-def test_simple_fixes_go_first_and_a_branch_has_one_lease():
+def test_simple_fixes_go_first_and_a_commits_fixes_go_together():
     history = History(
         failure(run(1), name="build", read=reading(Category.COMPILE)),
         failure(run(1), name="lint"),
         failure(run(1, branch="other"), name="format"),
         failure(run(1), name="deploy", read=reading(Category.DEPLOY)),
     )
-    assert [(task.work.failure.job.name, task.lease) for task in due(history.states["fixer"], START)] == [
-        ("lint", "feature/6-dark-mode"),
-        ("format", "other"),
-        ("build", "feature/6-dark-mode"),
+    assert [
+        ([order.failure.job.name for order in task.work], task.lease) for task in due(history.states["fixer"], START)
+    ] == [
+        (["lint", "build"], "feature/6-dark-mode"),
+        (["format"], "other"),
     ]
 
 
@@ -24,4 +25,4 @@ def test_a_fix_knows_that_its_issue_was_resolved_just_before_it_was_routed():
     (verdict,) = history.analysis_due()
     history.when(passes(run(2)), analyse=False)
     history.when(verdict.reach())
-    assert [task.work.issue_resolved for task in due(history.states["fixer"], START)] == [True]
+    assert [task.work[0].issue_resolved for task in due(history.states["fixer"], START)] == [True]

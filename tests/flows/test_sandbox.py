@@ -12,9 +12,7 @@ from tests.support.waiting import until
 
 
 def with_commands(**commands):
-    return {
-        ".cimend.toml": "".join(f"{name} = {json.dumps(command)}\n" for name, command in commands.items())
-    }
+    return {".cimend.toml": "".join(f"{name} = {json.dumps(command)}\n" for name, command in commands.items())}
 
 
 def checks_of(server, done):
@@ -34,9 +32,7 @@ def test_a_check_sees_no_secret_and_cannot_write_to_git_or_the_checkout(machine,
         'test -z "$(cat /proc/*/environ | grep -a CIMEND_)"; '
         "if touch .git/config; then exit 1; fi; touch written"
     )
-    checkout = machine.checkout(
-        BROKEN_PROJECT | with_commands(test=test) | {".gitignore": ".env\n", ".env": "A=b"}
-    )
+    checkout = machine.checkout(BROKEN_PROJECT | with_commands(test=test) | {".gitignore": ".env\n", ".env": "A=b"})
     done = checkout.check(*RUFF, MY_TOKEN="a-private-value")
     assert checks_of(server, done) == {"failing check": True, "test": True}
     assert not (checkout.path / "written").exists()
@@ -65,9 +61,9 @@ def own_server(machine, nats_url, database_url):
 def test_a_check_is_limited_in_time_and_memory_and_leaves_no_process(machine, own_server):
     server = own_server(CIMEND_CHECK_SECONDS="2", CIMEND_CHECK_MEMORY_MB="1000")
     greedy = f"{sys.executable} -c 'bytearray(1500 << 20)'"
-    done = machine.checkout(
-        BROKEN_PROJECT | with_commands(lint=greedy, test="setsid sleep 4321 & sleep 4321")
-    ).check(*RUFF)
+    done = machine.checkout(BROKEN_PROJECT | with_commands(lint=greedy, test="setsid sleep 4321 & sleep 4321")).check(
+        *RUFF
+    )
     assert checks_of(server, done) == {"failing check": True, "lint": False, "test": False}
     until(lambda: not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "4321"]])
 

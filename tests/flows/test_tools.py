@@ -45,9 +45,7 @@ def test_python_tools(machine, command, broken, mended):
 )
 def test_node_tools_from_the_projects_ignored_node_modules(machine, command, broken, mended):
     package = '{"type": "module", "scripts": {"lint": "eslint src"}}\n'
-    checkout = machine.checkout(
-        ESLINT | {"package.json": package, ".gitignore": "node_modules/\n", "src/a.js": broken}
-    )
+    checkout = machine.checkout(ESLINT | {"package.json": package, ".gitignore": "node_modules/\n", "src/a.js": broken})
     shutil.copytree(toolchains.NODE_MODULES, checkout.path / "node_modules", symlinks=True)
     path = f"{toolchains.node_folder()}{os.pathsep}{machine.environment['PATH']}"
     fix = checkout.check(*command.split(), PATH=path, npm_config_update_notifier="false").json["fix"]
@@ -101,10 +99,7 @@ def test_an_error_that_the_tool_cannot_fix_goes_to_a_person(machine):
 
 def test_a_fix_that_breaks_the_tests_is_not_offered(machine):
     needs_import = f"test = \"{sys.executable} -c 'from app import os'\""
-    assert (
-        escalation(machine.checkout(BROKEN_PROJECT | {".cimend.toml": needs_import}))[0]
-        == "validation_failed"
-    )
+    assert escalation(machine.checkout(BROKEN_PROJECT | {".cimend.toml": needs_import}))[0] == "validation_failed"
 
 
 def test_a_check_that_failed_before_blocks_nothing(machine):

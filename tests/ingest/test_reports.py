@@ -70,9 +70,7 @@ def test_a_path_is_refused_by_a_deployed_ingest(machine, nats_url):
     port = free_port()
     _, log = machine.start("serve", "ingest", "--port", port, CIMEND_NATS_URL=nats_url, CIMEND_API_TOKEN="t")
     until(lambda: "serving" in log.read_text())
-    done = machine.checkout(PROJECT).check(
-        "false", CIMEND_URL=f"http://127.0.0.1:{port}", CIMEND_API_TOKEN="t"
-    )
+    done = machine.checkout(PROJECT).check("false", CIMEND_URL=f"http://127.0.0.1:{port}", CIMEND_API_TOKEN="t")
     assert done.status == 1
     assert "answered 403: a path is accepted" in done.complaint
 

@@ -3,9 +3,7 @@ import pytest
 from cimend import policy, settings
 from cimend.errors import Problem
 
-TYPED = (
-    'mode = "propose"\nconfidence_threshold = 90\n\n[[checks]]\ntest = "pytest"\nenvironment = { Db = "x" }\n'
-)
+TYPED = 'mode = "propose"\nconfidence_threshold = 90\n\n[[checks]]\ntest = "pytest"\nenvironment = { Db = "x" }\n'
 
 
 @pytest.mark.parametrize(
@@ -49,9 +47,7 @@ def test_a_repository_can_tighten_the_policy_and_never_loosen_it():
     operator = policy.Policy(mode="propose", max_tries=2, categories=("lint",), protected_paths=("db/",))
     looser = b'mode = "push"\nconfidence_threshold = 1\nmax_tries = 3\ncategories = ["lint", "security"]'
     assert policy.tighten(operator, policy.parse(looser)) == operator
-    tighter = policy.tighten(
-        operator, policy.parse(b'max_tries = 1\ncategories = []\nprotected_paths = ["x"]')
-    )
+    tighter = policy.tighten(operator, policy.parse(b'max_tries = 1\ncategories = []\nprotected_paths = ["x"]'))
     assert (tighter.max_tries, tighter.categories, tighter.protected_paths) == (1, (), ("x", "db/"))
 
 

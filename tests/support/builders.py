@@ -10,7 +10,7 @@ from cimend.events.findings import Diagnosis, FixStrategy, Line, Reading
 from cimend.events.vocabulary import Category, Complexity
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
-REPOSITORY = Repository("shop", default_branch="main")
+REPOSITORY = Repository("shop", default_branch="main", url="https://github.example/shop")
 FEATURE = "feature/6-dark-mode"
 
 _ids = itertools.count(1)
@@ -52,9 +52,7 @@ def reading(category=Category.LINT, confidence=95, **more):
 def failure(in_run, job=None, *, others=(), read=None, **about_job):
     job = job or failed_job(**about_job)
     check = Check("ruff check .")
-    return ev.FailureDetected(
-        f"f{next(_ids)}", REPOSITORY, in_run, job, read or reading(), "log", check, tuple(others)
-    )
+    return ev.FailureDetected(f"f{next(_ids)}", REPOSITORY, in_run, job, read or reading(), "log", check, tuple(others))
 
 
 def passes(in_run, *jobs, whole=()):

@@ -8,13 +8,14 @@ from cimend_analyzer import state as analyzer
 from cimend_detector import state as detector
 from cimend_detector.decide import decide
 from cimend_fixer import state as fixer
+from cimend_reporter import state as reporter
 from tests.support.builders import START, entry
 
 
 class History:
     def __init__(self, *events, **settings):
         self.settings = Settings(**settings)
-        self.folds = {fold.service: fold for fold in (detector.FOLD, analyzer.FOLD, fixer.FOLD)}
+        self.folds = {fold.service: fold for fold in (detector.FOLD, analyzer.FOLD, fixer.FOLD, reporter.FOLD)}
         self.states = {name: fold.initial for name, fold in self.folds.items()}
         self.now = START
         for event in events:

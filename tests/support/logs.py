@@ -15,9 +15,7 @@ def kept(reading):
 
 def chatter(count, word="step"):
     """Lines that no rule knows, and that do not repeat one another."""
-    return "".join(
-        f"{word} {''.join('abcdefghij'[int(digit)] for digit in str(n))} goes on\n" for n in range(count)
-    )
+    return "".join(f"{word} {''.join('abcdefghij'[int(digit)] for digit in str(n))} goes on\n" for n in range(count))
 
 
 PYTEST = """\

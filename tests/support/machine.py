@@ -127,7 +127,7 @@ class Machine:
         for process in self.started:
             process.terminate()
         for process in self.started:
-            process.communicate(timeout=60)
+            process.wait(60)
 
 
 @dataclass

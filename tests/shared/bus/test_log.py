@@ -21,9 +21,7 @@ async def test_a_fact_published_twice_is_stored_once(bus):
 async def test_of_racing_batches_one_is_stored_whole_and_the_rest_not_at_all(bus):
     batches = [[labelled(n), labelled(n), labelled(n)] for n in range(20)]
     results = await asyncio.gather(*(bus.log.append(b, "issue", 0) for b in batches), return_exceptions=True)
-    (winner,) = [
-        batch for batch, result in zip(batches, results, strict=True) if not isinstance(result, Conflict)
-    ]
+    (winner,) = [batch for batch, result in zip(batches, results, strict=True) if not isinstance(result, Conflict)]
     assert await entries(bus) == winner
 
 

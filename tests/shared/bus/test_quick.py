@@ -89,9 +89,7 @@ async def test_an_unknown_version_pauses_its_repository_alone(bus):
 
 async def test_a_type_that_a_newer_cimend_added_is_passed_over(bus):
     async with detector(bus).running():
-        await bus.jetstream.publish(
-            "forge.novelty.shop", b'{"version": 1, "event": {"type": "forge.novelty"}}'
-        )
+        await bus.jetstream.publish("forge.novelty.shop", b'{"version": 1, "event": {"type": "forge.novelty"}}')
         await publish(bus, failure(run(1)))
         await eventually(lambda: events(bus, FILINGS))
     assert await bus.dead_letters.all() == []

@@ -10,7 +10,8 @@ from immutables import Map
 
 from cimend.bus.connection import connect
 from cimend.bus.contracts import Fold, Task, Verdict, Wait
-from cimend.bus.slow import TRIES, SlowRunner, Worker
+from cimend.bus.setbacks import TRIES
+from cimend.bus.slow import SlowRunner, Worker
 from cimend.errors import PassingFault, Unavailable
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
@@ -30,9 +31,7 @@ class State(Value):
 
 def evolve(state, entry):
     id = entry.event.failure_id
-    return State(
-        state.open.delete(id) if isinstance(entry.event, ev.FixFinished) else state.open.set(id, entry)
-    )
+    return State(state.open.delete(id) if isinstance(entry.event, ev.FixFinished) else state.open.set(id, entry))
 
 
 def due(state, now):
@@ -137,9 +136,7 @@ async def test_faults_are_retried_waited_out_or_dead_lettered_by_kind(bus, fault
         await publish(bus, *failures(1))
         assert await details(bus) == [detail]
     assert len(calls) == tries
-    assert [letter.reason for letter in await bus.dead_letters.all()] == (
-        [] if detail == "done" else [detail]
-    )
+    assert [letter.reason for letter in await bus.dead_letters.all()] == ([] if detail == "done" else [detail])
 
 
 async def test_work_that_falls_due_later_needs_no_further_event(bus):

@@ -102,11 +102,7 @@ def test_the_excerpt_keeps_an_error_block_whole():
 
 
 def test_repeats_are_folded():
-    log = (
-        "error: the first\n"
-        + "".join(f"waiting for the lock, try {n}\n" for n in range(300))
-        + "error: the last\n"
-    )
+    log = "error: the first\n" + "".join(f"waiting for the lock, try {n}\n" for n in range(300)) + "error: the last\n"
     log = chatter(40) + log + chatter(10, "later")
     lines = kept(read(log, budget=1000))
     assert {41, 342} <= lines
@@ -126,9 +122,7 @@ def test_lines_of_the_last_green_run_count_for_less():
         ("test_net.py::test_connection_timed_out PASSED\n  ✓ gives up on ETIMEDOUT\nit broke", "unknown"),
         (PYTEST.replace("assert 3 == 4", "ConnectionError: connection timed out"), "test"),
         (
-            "Could not resolve host: example.com, once\n"
-            + chatter(99)
-            + "a.py:1:1: F401 'os' imported but unused",
+            "Could not resolve host: example.com, once\n" + chatter(99) + "a.py:1:1: F401 'os' imported but unused",
             "lint",
         ),
         (

@@ -15,10 +15,7 @@ BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "EN
 @pytest.mark.parametrize(
     "line",
     [
-        *(
-            f"using {prefix}{BODY}"
-            for prefix in ("ghp_", "github_pat_", "glpat-", "sk-ant-", "xoxb-", "npm_", "hf_")
-        ),
+        *(f"using {prefix}{BODY}" for prefix in ("ghp_", "github_pat_", "glpat-", "sk-ant-", "xoxb-", "npm_", "hf_")),
         f"ghs_123456_eyJ{BODY}.eyJ{BODY}.{BODY}",
         f"session eyJ{BODY}.eyJ{BODY}.{BODY}",
         f"cloning https://bot:{BODY}@example.com/shop.git",
@@ -107,7 +104,4 @@ def test_what_is_no_secret_stays(line):
 
 def test_the_values_of_secret_variables_are_masked_whatever_their_shape():
     environment = {"DB_PASSWORD": "correct horse", "SHOP": "teashop!", "SSH_KEY": "/home/shop/key"}
-    assert (
-        redact_values("correct horse teashop! /home/shop/key", environment)
-        == "[redacted] teashop! /home/shop/key"
-    )
+    assert redact_values("correct horse teashop! /home/shop/key", environment) == "[redacted] teashop! /home/shop/key"

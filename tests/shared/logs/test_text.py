@@ -59,11 +59,7 @@ def test_past_the_size_limit_the_start_and_the_end_are_read_under_their_own_numb
 
 
 @given(
-    st.lists(
-        st.sampled_from(
-            [*LINES, b"\r", b"\x1b[", b"\xff", b"\n", b"$ x", b'The command "', b"[Pipeline] { ("]
-        )
-    )
+    st.lists(st.sampled_from([*LINES, b"\r", b"\x1b[", b"\xff", b"\n", b"$ x", b'The command "', b"[Pipeline] { ("]))
 )
 def test_any_log_keeps_its_line_numbers_and_its_excerpt_within_budget(pieces):
     raw = b"start\n" + b"\n".join(pieces) + b"end"

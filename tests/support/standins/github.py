@@ -1,0 +1,100 @@
+"""GitHub as a whole, with Actions."""
+
+from dataclasses import dataclass
+
+from tests.support.standins.github_base import REPO, Base
+from tests.support.standins.github_git import GitSide
+from tests.support.standins.github_issues import IssueSide
+from tests.support.standins.serving import Reply, Storage, route
+from tests.support.standins.shapes import shaped
+
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+@dataclass
+class Job:
+    name: str
+    conclusion: str
+    command: str = "true"
+    output: str | None = ""  # None once it has expired
+    step: str = "Check"
+    annotation: str = ""
+
+    def log(self, time):
+        ending = ["##[error]Process completed with exit code 1."] * (self.conclusion == "failure")
+        header = [f"##[group]Run {self.command}", f"\x1b[36;1m{self.command}\x1b[0m", "shell: /usr/bin/bash -e {0}"]
+        lines = [*header, "##[endgroup]", *self.output.splitlines(), *ending, "Post job cleanup."]
+        return "".join(f"{time[:-1]}.1234567Z {line}\n" for line in lines).encode("utf-8-sig")
+
+
+class GitHub(Base, GitSide, IssueSide):
+    def __init__(self, folder, app_key=None):
+        super().__init__(app_key)
+        self.create_repository(folder)
+        self.start_issues()
+        self.storage, self.runs, self.jobs = Storage(), [], []
+
+    def close(self):
+        self.storage.close()
+        super().close()
+
+    def add_run(self, branch, *jobs, commit=None, fork=None):
+        """Gives the webhook that announces it."""
+        id, now = len(self.runs) + 1, self.now()
+        run = {
+            "id": id,
+            "run_attempt": 1,
+            "workflow_id": 9,
+            "name": "CI",
+            "path": WORKFLOW,
+            "status": "completed",
+            "head_branch": branch,
+            "head_sha": commit or self.head(branch),
+            "created_at": now,
+            "updated_at": now,
+            "conclusion": "success" if all(job.conclusion == "success" for job in jobs) else "failure",
+            "html_url": f"{self.repository['html_url']}/actions/runs/{id}",
+            "repository": self.repository,
+            "head_repository": {"id": 1, "full_name": fork} if fork else self.repository,
+        }
+        self.runs.append(run)
+        self.jobs += [(run, job) for job in jobs]
+        return "workflow_run", {"action": "completed", "workflow_run": run}
+
+    @route("GET", f"{REPO}/actions/(?:workflows/9/)?runs")
+    def list_runs(self, request):
+        wanted = [
+            run
+            for run in reversed(self.runs)
+            if request.query.get("status", "completed") in (run["status"], run["conclusion"])
+            and request.query.get("branch", run["head_branch"]) == run["head_branch"]
+        ]
+        return self.paged(request, "WorkflowRun", wanted, "workflow_runs")
+
+    @route("GET", rf"{REPO}/actions/runs/(\d+)")
+    def get_run(self, request, id):
+        return shaped("WorkflowRun", self.runs[int(id) - 1])
+
+    @route("GET", rf"{REPO}/actions/runs/(\d+)(?:/attempts/1)?/jobs")
+    def list_jobs(self, request, id):
+        def listed(number, run, job):
+            times = {"status": "completed", "started_at": run["created_at"], "completed_at": run["created_at"]}
+            steps = [{"name": "Set up job", "conclusion": "success"}, {"name": job.step, "conclusion": job.conclusion}]
+            named = {"id": number, "name": job.name, "check_run_url": f"{self.url}{REPO}/check-runs/{number}"}
+            return named | times | {"conclusion": job.conclusion, "steps": [step | times for step in steps]}
+
+        jobs = [listed(number, run, job) for number, (run, job) in enumerate(self.jobs) if run["id"] == int(id)]
+        return self.paged(request, "Job", jobs, "jobs")
+
+    @route("GET", rf"{REPO}/actions/jobs/(\d+)/logs")
+    def get_log(self, request, id):
+        run, job = self.jobs[int(id)]
+        if job.output is None:
+            return Reply({"message": "Gone"}, 410)
+        return Reply(b"", 302, {"Location": self.storage.link_to(job.log(run["created_at"]))})
+
+    @route("GET", rf"{REPO}/check-runs/(\d+)/annotations")
+    def list_annotations(self, request, id):
+        said = self.jobs[int(id)][1].annotation
+        notes = [{"path": ".github", "annotation_level": "failure", "message": said}] if said else []
+        return self.paged(request, "CheckAnnotation", notes)

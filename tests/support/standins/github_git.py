@@ -1,0 +1,134 @@
+"""GitHub's git side: a real repository, served by git's own HTTP backend and through the API."""
+
+import base64
+import os
+import subprocess
+from urllib.parse import unquote, urlencode
+
+from tests.support.standins.github_base import NAME, REPO
+from tests.support.standins.serving import Reply, route
+from tests.support.standins.shapes import shaped
+
+RULE = "Changes must be made through a pull request."
+
+
+class GitSide:
+    def create_repository(self, folder):
+        self.root, self.path = folder, folder / f"{NAME}.git"
+        self.path.mkdir(parents=True)
+        self.protected, self.signed, self._ruled = set(), set(), set()
+        self.git("init", "-q", "--bare", "--initial-branch=main")
+        self.git("config", "uploadpack.allowAnySHA1InWant", "true")
+
+    def git(self, *arguments, stdin=b"", **variables):
+        """Its output, or None if it fails."""
+        names = {f"GIT_{who}_{what}": "github" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+        environment = {"PATH": os.environ["PATH"], **names, **variables}
+        done = subprocess.run(["git", *arguments], cwd=self.path, env=environment, input=stdin, capture_output=True)
+        return None if done.returncode else done.stdout
+
+    def text(self, *arguments, **options):
+        return (self.git(*arguments, **options) or b"").decode().strip()
+
+    def head(self, branch):
+        return self.text("rev-parse", "-q", "--verify", f"refs/heads/{branch}")
+
+    def subjects(self, branch):
+        return self.text("log", "--format=%s", branch).splitlines()
+
+    @property
+    def branches(self):
+        return self.text("branch", "--format=%(refname:short)").split()
+
+    def add_ruleset(self, branch):
+        """Unlike branch protection, it does not show on the branch."""
+        self._ruled.add(branch)
+        hook = self.path / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(f'#!/bin/sh\ngrep -q "refs/heads/{branch}$" || exit 0\necho "error: GH013: {RULE}"\nexit 1\n')
+        hook.chmod(0o755)
+
+    @route("*", rf"/{NAME}\.git/.*")
+    def smart_http(self, request):
+        token = base64.b64decode(request.headers.get("authorization", " ").partition(" ")[2]).decode().partition(":")[2]
+        if refusal := self.refusal(token, "contents", writing="receive-pack" in request.path + str(request.query)):
+            return refusal
+        output = self.git(
+            "http-backend",
+            stdin=request.body,
+            GIT_PROJECT_ROOT=str(self.root),
+            GIT_HTTP_EXPORT_ALL="1",
+            GIT_PROTOCOL=request.headers.get("git-protocol", ""),
+            REMOTE_USER="someone",
+            REQUEST_METHOD=request.method,
+            PATH_INFO=request.path,
+            QUERY_STRING=urlencode(request.query),
+            CONTENT_TYPE=request.headers.get("content-type", ""),
+            HTTP_CONTENT_ENCODING=request.headers.get("content-encoding", ""),
+        )
+        head, _, body = output.partition(b"\r\n\r\n")
+        return Reply(body, 200, dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
+
+    @route("GET", f"{REPO}/contents/(.+)")
+    def get_contents(self, request, path):
+        assert "raw" in request.headers["accept"]
+        return self.git("show", f"{request.query['ref']}:{unquote(path)}")
+
+    def _commit(self, sha):
+        return {"sha": sha, "commit": {"message": self.text("log", "-1", "--format=%B", sha)}}
+
+    @route("GET", f"{REPO}/branches/(.+)")
+    def get_branch(self, request, name):
+        sha = self.head(name := unquote(name))
+        return (
+            shaped("BranchWithProtection", {"commit": self._commit(sha), "protected": name in self.protected})
+            if sha
+            else None
+        )
+
+    @route("GET", f"{REPO}/commits")
+    def list_commits(self, request):
+        return self.paged(
+            request, "Commit", list(map(self._commit, self.text("rev-list", request.query["sha"]).split()))
+        )
+
+    @route("POST", f"{REPO}/git/blobs")
+    def create_blob(self, request):
+        sha = self.text("hash-object", "-w", "--stdin", stdin=base64.b64decode(request.json["content"]))
+        return Reply(shaped("ShortBlob", {"sha": sha}), 201)
+
+    @route("POST", f"{REPO}/git/trees")
+    def create_tree(self, request):
+        index = {"GIT_INDEX_FILE": str(self.root / "index")}
+        lines = [f"{e['mode'] if e['sha'] else 0} {e['sha'] or '0' * 40}\t{e['path']}\n" for e in request.json["tree"]]
+        self.git("read-tree", request.json["base_tree"], **index)
+        self.git("update-index", "--index-info", stdin="".join(lines).encode(), **index)
+        return Reply(shaped("GitTree", {"sha": self.text("write-tree", **index)}), 201)
+
+    @route("POST", f"{REPO}/git/commits")
+    def create_commit(self, request):
+        wanted = request.json
+        sha = self.text("commit-tree", wanted["tree"], "-p", *wanted["parents"], stdin=wanted["message"].encode())
+        if not {"author", "committer"} & set(wanted):
+            self.signed.add(sha)
+        return Reply(shaped("GitCommit", {"sha": sha}), 201)
+
+    @route("POST", f"{REPO}/git/refs")
+    def create_ref(self, request):
+        self.git("update-ref", request.json["ref"], request.json["sha"], "")
+        return Reply(shaped("GitRef", {"ref": request.json["ref"], "object": {"sha": request.json["sha"]}}), 201)
+
+    @route("PATCH", f"{REPO}/git/refs/heads/(.+)")
+    def move_ref(self, request, name):
+        assert not request.json["force"]
+        if name in self._ruled:
+            return Reply({"message": f"Repository rule violations found\n\n{RULE}"}, 422)
+        if self.git("merge-base", "--is-ancestor", name, request.json["sha"]) is None:
+            return Reply({"message": "Update is not a fast forward"}, 422)
+        self.git("update-ref", f"refs/heads/{name}", request.json["sha"])
+        return shaped("GitRef", {"ref": f"refs/heads/{name}", "object": {"sha": request.json["sha"]}})
+
+    @route("DELETE", f"{REPO}/git/refs/heads/(.+)")
+    def delete_ref(self, request, name):
+        self.git("update-ref", "-d", f"refs/heads/{name}")
+        return Reply(b"", 204)
