@@ -1,7 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.builders import failed_job, failure, passed_job, passes, pull_closed, run
+from cimend.events import catalogue as ev
+from cimend.events.vocabulary import IssueAct, Label
+from tests.support.builders import at, failed_job, failure, passed_job, passes, pull_closed, run
 from tests.support.history import History
 
 OPEN, FIX_PENDING, PENDING_MERGE = ("open", None), ("open", "fix-pending"), ("open", "pending-merge")
@@ -139,3 +141,10 @@ def test_any_order_and_repetition_of_runs_leaves_the_same_failures_open(orders):
 
     in_order, shuffled = orders
     assert still_open(shuffled) == still_open(in_order)
+
+
+def test_a_persons_close_counts_though_their_later_label_is_heard_of_first():
+    history = History(failure(run(1)), ev.IssueShown(1, 1, forge_number=40))
+    history.when(ev.IssueChanged(40, IssueAct.LABELLED, Label.FIX_PENDING, at(3), "maintainer"))
+    history.when(ev.IssueChanged(40, IssueAct.CLOSED, Label.FIX_PENDING, at(2), "maintainer"))
+    assert history.issues == {1: ("closed", "fix-pending")}

@@ -190,3 +190,24 @@ def test_the_doctor_says_what_is_wrong_and_how_to_mend_it(world):
     problems = {line["check"]: line["found"] for line in done.lines if not line["ok"] and line["mend"]}
     assert (done.status, list(problems)) == (1, ["teashop/shop", "teashop/shop .cimend.toml", "Jenkins team/shop"])
     assert problems["teashop/shop"] == "the App lacks issues (write)"
+
+
+def test_a_failure_that_comes_back_after_a_fix_or_after_a_dry_run_is_fixed_again(world):
+    world.start("--dry-run").open_pull(BROKEN)
+    world.ci()
+    world.ended(1)
+    world.server.stop()
+    world.start()
+    for count in (2, 3):
+        world.push(BROKEN)
+        world.ci()
+        assert world.ended(count)[-1]["status"] == "pushed"
+
+
+def test_a_fix_that_is_no_longer_needed_is_withdrawn(world):
+    world.start().push(BROKEN, "main")
+    world.ci(branch="main")
+    world.issue(having="**A fix is ready**")
+    world.push({"app.py": CLEAN}, "main")
+    world.ci(branch="main")
+    until(lambda: world.github.branches == ["main"])

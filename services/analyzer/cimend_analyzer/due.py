@@ -15,7 +15,7 @@ from cimend_analyzer.route import route
 from cimend_analyzer.state import Filed, State, Work
 
 # These speak of cimend's circumstances, not of the failure, so its next occurrence gets another look.
-HELD_BACK = (Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR)
+HELD_BACK = (Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR, Reason.DRY_RUN)
 # These may change with the repository's settings.
 UP_TO_SETTINGS = (
     Reason.POLICY,
@@ -58,6 +58,9 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
     if work.outcome is Outcome.SUPERSEDED or work.reason in HELD_BACK:
         # Not for each of the matrix legs that were waiting for this very answer.
         return moved_on or filed.position >= work.filings
+    if work.outcome is Outcome.PUSHED:
+        # The fix has been undone, or pushed over.
+        return moved_on and work.ended_at is not None and filed.failure.run.created > work.ended_at
     if work.outcome is Outcome.PROPOSED:
         # The branch that a checkout was offered is proved for one tree only.
         return moved_on and filed.failure.repository.path is not None

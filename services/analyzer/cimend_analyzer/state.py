@@ -1,5 +1,7 @@
 """What the analyzer remembers of a repository: failures that await an answer, and unfinished issues."""
 
+from datetime import datetime
+
 from immutables import Map
 from msgspec.structs import replace
 
@@ -20,6 +22,7 @@ class Work(Value, array_like=True):
     reason: Reason | None = None
     settings_revision: int = 0
     filings: int = 0  # how many failures had been filed when it ended
+    ended_at: datetime | None = None
 
 
 class Filed(Value):
@@ -62,7 +65,7 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.AnalysisSkipped():
             return replace(state, filed=state.filed.delete(event.failure_id))
         case ev.FixFinished():
-            return _end(state, event.issue, event.outcome, event.reason)
+            return _end(state, event.issue, event.outcome, event.reason, entry.time)
         case ev.FailureDropped():
             return replace(state, detected=state.detected.delete(event.failure_id))
         case ev.IssueLabelled() | ev.IssueClosed() if event.resolves:
@@ -82,10 +85,10 @@ def _begin(state: State, failure_id: str) -> State:
     return replace(state, filed=state.filed.delete(failure_id), work=kept)
 
 
-def _end(state: State, issue: int, outcome: Outcome, reason: Reason | None) -> State:
+def _end(state: State, issue: int, outcome: Outcome, reason: Reason | None, at: datetime | None = None) -> State:
     if issue not in state.work:
         return state
-    ended = replace(state.work[issue], outcome=outcome, reason=reason, filings=state.filings)
+    ended = replace(state.work[issue], outcome=outcome, reason=reason, filings=state.filings, ended_at=at)
     return replace(state, work=state.work.set(issue, ended))
 
 

@@ -9,7 +9,8 @@ from cimend_detector.state import State
 
 def follow(state: State, change: ev.IssueChanged) -> Iterator[ev.AnyEvent]:
     issue = state.issues.get(state.on_forge.get(change.forge_number, 0))
-    if not issue or change.at < (issue.touched_at or change.at):
+    last = issue and (issue.labelled_at if change.act is IssueAct.LABELLED else issue.moved_at)
+    if not issue or (last and change.at < last):
         return
     # cimend hears of its own closing too, and that finds the issue closed already.
     if change.act is IssueAct.CLOSED and issue.closed_at:

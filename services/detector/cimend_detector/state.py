@@ -13,7 +13,7 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Closure, Label, Standing
+from cimend.events.vocabulary import Closure, IssueAct, Label, Standing
 from cimend.values import Value
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
@@ -53,7 +53,9 @@ class Issue(Value, array_like=True):
     closed_at: datetime | None = None
     fix_commit: str | None = None
     forge_number: int | None = None
-    touched_at: datetime | None = None  # by a person, last
+    # When a person last labelled it, and last closed or reopened it. News of the two may cross.
+    labelled_at: datetime | None = None
+    moved_at: datetime | None = None
 
     @property
     def lineage(self) -> str:
@@ -135,7 +137,9 @@ def after(state: State, event: ev.AnyEvent) -> State:
             return _reopen(state, event)
         case ev.IssueChanged() if event.forge_number in state.on_forge:
             issue = state.issues[state.on_forge[event.forge_number]]
-            return _put(state, replace(issue, touched_at=max(event.at, issue.touched_at or event.at)))
+            if event.act is IssueAct.LABELLED:
+                return _put(state, replace(issue, labelled_at=max(event.at, issue.labelled_at or event.at)))
+            return _put(state, replace(issue, moved_at=max(event.at, issue.moved_at or event.at)))
         case ev.IssueShown(forge_number=int(number)):
             state = replace(state, on_forge=state.on_forge.set(number, event.issue))
             return _put(state, replace(state.issues[event.issue], forge_number=number))

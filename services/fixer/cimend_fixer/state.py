@@ -29,7 +29,7 @@ class Order(Value):
     wishes: RepositorySettings
     issue_resolved: bool
     first_failure_id: str  # of its issue
-    attempts: int = 0  # recorded so far, perhaps by a replica that has died since
+    attempts: int = 0  # that failed so far. One that passed but could not be delivered is made again
 
     def finish(self, outcome: Outcome, reason: Reason | None = None, detail: str = "") -> ev.FixFinished:
         return ev.FixFinished(self.failure.failure_id, self.issue, outcome, reason, detail)
@@ -50,6 +50,7 @@ class State(Value):
     unrouted: Map[str, Unrouted] = Map()  # by failure id
     orders: Map[str, Order] = Map()  # by failure id
     ordered: int = 0
+    offered: Map[int, tuple[str, str]] = Map()  # by issue: the repository and branch of its fix's pull request
     leftovers: Map[str, tuple[str, Cause]] = Map()  # branches whose pull request has ended, with their repository
 
 
@@ -79,14 +80,22 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.AnalysisCompleted() | ev.AnalysisSkipped() | ev.FailureDropped():
             return replace(state, unrouted=state.unrouted.delete(event.failure_id))
         case ev.IssueLabelled() | ev.IssueClosed():
+            if isinstance(event, ev.IssueClosed) and event.issue in state.offered:
+                # Its pull request is not needed any more, and GitHub closes one whose branch is removed.
+                repository, branch = state.offered[event.issue]
+                leftovers = state.leftovers.set(branch, (repository, entry.as_cause))
+                state = replace(state, offered=state.offered.delete(event.issue), leftovers=leftovers)
             return replace(state, unrouted=_mark(state.unrouted, event), orders=_mark(state.orders, event))
         case ev.PullClosed(fork=None) if event.branch.startswith(BRANCH_PREFIX):
             return replace(state, leftovers=state.leftovers.set(event.branch, (event.repository.name, entry.as_cause)))
         case ev.BranchRemoved():
             return replace(state, leftovers=state.leftovers.delete(event.branch))
         case ev.FixAttempted():
-            return _put(state, replace(state.orders[event.failure_id], attempts=event.number))
+            return _put(state, replace(state.orders[event.failure_id], attempts=event.number - event.validated))
         case ev.FixFinished():
+            if event.pull and event.branch:
+                repository = state.orders[event.failure_id].failure.repository.name
+                state = replace(state, offered=state.offered.set(event.issue, (repository, event.branch)))
             return replace(state, orders=state.orders.delete(event.failure_id))
     return state
 

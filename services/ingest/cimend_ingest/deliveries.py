@@ -1,12 +1,13 @@
 """Fetching what a stored notice is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
 import msgspec
 
 from cimend.bus.connection import Bus
+from cimend.errors import Unavailable
 from cimend.github import GitHub
 from cimend.settings import Settings
 from cimend_ingest import builds, notices
@@ -26,6 +27,7 @@ class Deliveries:
     actions: Actions
     circleci: CircleCI
     jenkins: Jenkins
+    _met: dict[bytes, builds.Source] = field(default_factory=dict)
 
     @classmethod
     def using(cls, settings: Settings, bus: Bus) -> Self:
@@ -35,7 +37,15 @@ class Deliveries:
 
     async def handle(self, item: bytes, stored_at: datetime) -> None:
         notice = _notices.decode(item)
-        source = await self.forge.meet(notice.repository)
+        # Once for a notice: retries while a CI provider is down must not spend GitHub's rate limit.
+        source = self._met.pop(item, None) or await self.forge.meet(notice.repository)
+        try:
+            await self._fetch(source, notice, stored_at)
+        except Unavailable:
+            self._met[item] = source
+            raise
+
+    async def _fetch(self, source: builds.Source, notice: notices.Notice, stored_at: datetime) -> None:
         patient = (datetime.now(UTC) - stored_at).total_seconds() < self.settings.log_wait_seconds
         match notice:
             case notices.PullEnded():

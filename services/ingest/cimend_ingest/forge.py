@@ -1,5 +1,6 @@
 """What GitHub knows of a repository, whichever CI ran: its settings, pull requests and earlier issues."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -52,6 +53,8 @@ class Forge:
     async def with_pull(self, source: Source, run: Run, number: int | None = None) -> Run:
         """The run with its pull request. A provider's own word on that is missing for forks, or names others."""
         api = await self.api(source.repository.name)
+        if not run.fork and (queued := re.fullmatch(r"gh-readonly-queue/.+/pr-(\d{1,9})-[0-9a-f]+", run.branch)):
+            run, number = replace(run, queued=True), int(queued[1])
         if number and (found := await api.find(f"/pulls/{number}")):
             return replace(run, branch=found["head"]["ref"], fork=_fork_of(found), pull=_pull_of(found))
         if run.head == source.repository.default_branch:

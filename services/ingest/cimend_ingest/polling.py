@@ -24,6 +24,7 @@ from cimend_ingest.notices import Notice
 from cimend_ingest.providers import github
 
 BUCKET = "polls"
+PAGE = 100
 OVERLAP = timedelta(minutes=10)  # listings lag, and clocks differ; a notice that comes twice counts once
 LONGEST_RUN = timedelta(days=1)  # runs are listed by their start, but are news when they end
 
@@ -80,20 +81,23 @@ class Poller:
             if (closed := datetime.fromisoformat(pull["closed_at"])) >= since:
                 yield notices.PullEnded(pull["base"]["repo"]["full_name"], pull["number"], closed)
         async for event in self._changed(api, "/issues/events", "created_at", since):
-            if notice := github.notice_of_issue_event(name, event):
+            notice = github.notice_of_issue_event(name, event)
+            if notice and datetime.fromisoformat(event["created_at"]) >= since:
                 yield notice
 
     async def _changed(
         self, api: Api, path: str, clock: str, since: datetime, key: str | None = None, **params: str
     ) -> AsyncIterator[Any]:
-        """A listing, newest first, back to `since`. An unchanged one costs none of the rate limit."""
+        """A listing, newest first, back to `since` at least. An unchanged one costs none of the rate limit."""
         listing = api.prefix + path
         conditional = {"If-None-Match": self._tags[listing]} if listing in self._tags else {}
-        reply = await api.send("GET", path, params={"per_page": 100, **params}, headers=conditional)
+        reply = await api.send("GET", path, params={"per_page": PAGE, **params}, headers=conditional)
         if reply.status_code == 304:
             return
+        listed = 0
         async for item in api.items(reply, key):
-            if datetime.fromisoformat(item[clock]) < since:
+            # The first page is paid for, and a re-run keeps its old place in it.
+            if (listed := listed + 1) >= PAGE and datetime.fromisoformat(item[clock]) < since:
                 break
             yield item
         if tag := reply.headers.get("etag"):

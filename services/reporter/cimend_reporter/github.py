@@ -134,7 +134,7 @@ class Writer:
 
 
 def _labels(case: Case) -> tuple[str, ...]:
-    needs_person = case.story and case.story.status is Status.ESCALATED and not case.label
+    needs_person = case.story and case.story.status is Status.ESCALATED and not (case.label or case.closure)
     return (
         issue_format.FAILURE,
         *([case.label] if case.label else []),

@@ -81,7 +81,14 @@ def twin_body(original: int) -> str:
 def comment(cases: Sequence[Case], numbers: Mapping[int, int], patches: Mapping[int, str | None]) -> str:
     failing = [case for case in cases if not case.label and not case.closure]
     fixed = sum(case.story is not None and case.story.status is Status.PUSHED for case in failing)
-    counts = ((len(failing) - fixed, "failing"), (fixed, "fixed"), (len(cases) - len(failing), "resolved"))
+    resolved = sum(case.label is not None for case in cases)
+    closed = len(cases) - len(failing) - resolved
+    counts = (
+        (len(failing) - fixed, "failing"),
+        (fixed, "fixed"),
+        (resolved, "resolved"),
+        (closed, "closed unresolved"),
+    )
     parts = ["## CI: " + ", ".join(f"{count} {what}" for count, what in counts if count)]
     ordered = [*failing, *(case for case in cases if case not in failing)]
     for position, case in enumerate(ordered):
@@ -154,14 +161,18 @@ def _outcome(case: Case, patch: str | None) -> str:
                 f"**A fix is ready**, but was not pushed: {code(story.detail)}", _proof(story), how, offer
             )
         case Status.ESCALATED:
-            tried = "\n".join(f"- Try {attempt.number}: {_attempt(attempt)}" for attempt in story.attempts)
             step = NEXT_STEPS.get(story.reason or Reason.NO_STRATEGY, BY_HAND)
-            return _paragraphs(
-                f"**Needs a person**: {code(story.detail, 1000)}", tried or "No change was tried.", f"**Next** {step}"
-            )
+            return _paragraphs(f"**Needs a person**: {code(story.detail, 1000)}", _tried(story), f"**Next** {step}")
         case Status.SUPERSEDED:
             return "The branch has moved on; cimend looks again if the failure is still there."
     return ""
+
+
+def _tried(story: Story) -> str:
+    if story.reason is Reason.FIX_FAILED:
+        return f"cimend's fix was {story.failure.run.commit}."
+    tries = [f"- Try {each.number}: {_attempt(each)}" for each in story.attempts if each.summary != story.detail]
+    return "\n".join(tries) if story.attempts else "No change was tried."
 
 
 def _pushed(story: Story) -> str:

@@ -13,7 +13,7 @@ from cimend.events.entry import UnknownVersion
 from cimend.logs.redact import redact_text
 
 TRIES = 5
-LONGEST_BACKOFF = 64
+LONGEST_BACKOFF = 256
 
 logger = structlog.get_logger()
 
@@ -32,9 +32,9 @@ class Setback:
         return isinstance(error, PassingFault) and self.faults < TRIES
 
     def put_off(self, error: Exception) -> float:
-        """The seconds to wait: what the other side asked for, or else longer each time."""
+        """The seconds to wait: longer each time, and at least what the other side asked for."""
         backoff = self.first_wait * min(2**self.waits, LONGEST_BACKOFF) * random.uniform(1, 1.25)
-        seconds = float((error.retry_after if isinstance(error, Unavailable) else None) or backoff)
+        seconds = float(max((error.retry_after if isinstance(error, Unavailable) else None) or 0, backoff))
         self.waits = min(self.waits + 1, 10)
         self.until = time.monotonic() + seconds
         logger.warning("work put off", seconds=round(seconds, 1), error=redact_text(describe(error)))

@@ -96,6 +96,7 @@ class Reason(Word):
     TOO_COMPLEX = auto()
     POLICY = auto()
     FORK = auto()
+    DRY_RUN = auto()
     NO_STRATEGY = auto()
     NO_SANDBOX = auto()
     NOT_REPRODUCED = auto()

@@ -1,6 +1,7 @@
 """Delivering to GitHub: a push, a pull request or a patch."""
 
 import base64
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,6 +62,8 @@ class Hosted:
         pushed = {trailer(FAILURE_TRAILER, message): sha for sha, message in (branch.history if branch else ())}
         if branch and branch.head == run.commit:
             return []
+        if opened := await self._opened_before(orders[0]):
+            return [replace(order.finish(Outcome.PROPOSED), **opened) for order in orders]
         # Of a run's fixes, CI sees only the last commit.
         tip = next(
             (sha for sha, said in (branch.history if branch else ()) if trailer(BASE_TRAILER, said) == run.commit), None
@@ -72,6 +75,20 @@ class Hosted:
             for order in orders
         ]
 
+    async def _opened_before(self, order: Order) -> dict[str, Any] | None:
+        """The pull request of a try that was cut short. A branch that got none is removed."""
+        name = branch_for(order, order.failure.failure_id)
+        if self.dry_run or not (branch := await self._branch(name)):
+            return None
+        if pulls := await self._pulls_from(name):
+            return {"branch": name, "commit": branch.head, "pull": pulls[0]["number"]}
+        await remove_branch(self.github, self.failure.repository.name, name)
+        return None
+
+    async def _pulls_from(self, branch: str) -> list[Any]:
+        owner, api = self.failure.repository.name.partition("/")[0], await self._api(pull_requests="read")
+        return list(await api.get("/pulls", state="all", head=f"{owner}:{branch}"))
+
     async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
         run, base = self.failure.run, self.failure.run.commit
         for _ in range(MAX_REBASES + 1):
@@ -80,7 +97,7 @@ class Hosted:
                 break
             way, why = choose(self.failure, branch, self.mode, self.dry_run)
             if way is Way.PATCH or not branch:
-                return _patches(fixes, why)
+                return _patches(fixes, why, Reason.DRY_RUN if self.dry_run else None)
             if branch.head != base:
                 await workspace.fetch(await self.origin(), base := branch.head)
                 if not await rebase(base):
@@ -108,13 +125,15 @@ class Hosted:
         existing = await self._branch(name)  # from a try that was cut short
         tip = existing.head if existing else await self._push(workspace, base, name, exists=False)
         api = await self._api(contents="write", pull_requests="write")
-        owner = self.failure.repository.name.partition("/")[0]
-        pulls: list[Any] = await api.get("/pulls", state="all", head=f"{owner}:{name}")
+        pulls = await self._pulls_from(name)
         if not pulls:
             # Indented text is a code block, and the messages hold nothing that can mention or close.
             title, _, body = (
                 await workspace.git("log", "--reverse", "--format=%B", f"{base}..{workspace.commit}")
             ).partition("\n")
+            body = re.sub(r"(?m)^Cimend-.*\n?", "", body) + (
+                f"\nThe failed run: {url}" if (url := self.failure.run.url) else ""
+            )
             try:
                 wanted = {"title": title, "body": body.strip(), "head": name, "base": self.failure.run.branch}
                 pulls = [(await api.send("POST", "/pulls", json=wanted)).json()]
@@ -127,8 +146,8 @@ class Hosted:
         return [fix.ended(Outcome.PROPOSED, branch=name, commit=tip, pull=pulls[0]["number"]) for fix in fixes]
 
 
-def _patches(fixes: Sequence[Fix], why: str) -> list[FixFinished]:
-    return [fix.ended(Outcome.PROPOSED, why, patch=fix.attempt.patch) for fix in fixes]
+def _patches(fixes: Sequence[Fix], why: str, reason: Reason | None = None) -> list[FixFinished]:
+    return [fix.ended(Outcome.PROPOSED, why, reason=reason, patch=fix.attempt.patch) for fix in fixes]
 
 
 async def remove_branch(github: GitHub, repository: str, branch: str) -> BranchRemoved:

@@ -49,8 +49,9 @@ def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run:
         return Way.PATCH, 'The settings say mode = "propose".'
     if author.startswith(BOTS) or run.branch.startswith(tuple(f"{bot}/" for bot in BOTS)):
         return Way.PATCH, "A bot keeps this branch, and stops updating it once another has pushed."
-    own = takewhile(bool, (trailer(BASE_TRAILER, message) for _, message in branch.history))
-    if len(set(own)) >= MAX_PUSHES_IN_A_ROW:
+    own = takewhile(bool, (trailer(BASE_TRAILER, said) for _, said in branch.history))
+    # The default branch has cimend's commits only because people merged them.
+    if len(set(own)) >= MAX_PUSHES_IN_A_ROW and run.branch != failure.repository.default_branch:
         return Way.PATCH, f"cimend has pushed to this branch {MAX_PUSHES_IN_A_ROW} times in a row."
     if branch.protected or run.branch == failure.repository.default_branch or not run.pull:
         return Way.PULL_REQUEST, ""

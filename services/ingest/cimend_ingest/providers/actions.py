@@ -22,8 +22,6 @@ READ = {"actions": "read", "checks": "read", "contents": "read"}
 TIMED_OUT = "exceeded the maximum execution time"
 GONE = "The job's log is no longer available."
 
-_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+")
-
 
 @dataclass(frozen=True)
 class Actions:
@@ -73,7 +71,6 @@ class Actions:
         fork = (
             None if head and head["id"] == listed["repository"]["id"] else (head or {}).get("full_name", "deleted/fork")
         )
-        queued = None if fork else _QUEUE.fullmatch(branch)
         run = Run(
             "actions",
             str(notice.run),
@@ -82,11 +79,10 @@ class Actions:
             commit,
             created,
             notice.attempt,
-            queued=bool(queued),
             fork=fork,
             url=listed["html_url"],
         )
-        return await self.forge.with_pull(source, run, int(queued[1]) if queued else None)
+        return await self.forge.with_pull(source, run)
 
     async def _evidence(self, api: Api, job: Any, patient: bool) -> bytes:
         try:

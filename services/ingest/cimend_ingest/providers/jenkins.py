@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
-from cimend.errors import Problem
+from cimend.errors import Problem, Unavailable
 from cimend.events.ci import Job, Result, Run
 from cimend.logs.redact import redact_text
 from cimend.settings import Settings
@@ -102,6 +102,8 @@ class Jenkins(Api):
     async def fetch(self, source: Source, notice: BuildCompleted) -> Build | None:
         path, mapped = notice.path, _mapping(self.settings, notice.path)
         listed = await self.json(f"{path}api/json")
+        if listed.get("building"):  # a pipeline may announce its end early, and the later notice is the same
+            raise Unavailable(f"{path} is still running")
         if not listed or not mapped or not (run := await self._run(source, notice, listed, *mapped)):
             return None
         name, result = mapped[0].rpartition("/")[2], listed["result"]
@@ -126,7 +128,7 @@ class Jenkins(Api):
                 command = node.get("parameterDescription") or "" if node["name"] == "Shell Script" else ""
                 own = await self.json(f"{path}execution/node/{int(node['id'])}/wfapi/log")
                 # A step's own log is its last 10 kB. The console has it all, but mixes parallel branches.
-                use_own = own.get("text") and not timed_out and (parallel or not own.get("hasMore"))
+                use_own = command and own.get("text") and not timed_out and (parallel or not own.get("hasMore"))
                 log = (
                     html.unescape(re.sub(r"<[^<>]*>", "", own["text"])).encode(errors="replace") if use_own else console
                 )
