@@ -60,7 +60,8 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
         return moved_on or filed.position >= work.filings
     if work.outcome is Outcome.PUSHED:
         # The fix has been undone, or pushed over.
-        return moved_on and work.ended_at is not None and filed.failure.run.created > work.ended_at
+        is_later = work.ended_at is not None and filed.failure.run.created > work.ended_at
+        return moved_on and is_later and filed.position >= work.filings
     if work.outcome is Outcome.PROPOSED:
         # The branch that a checkout was offered is proved for one tree only.
         return moved_on and filed.failure.repository.path is not None
