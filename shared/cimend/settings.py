@@ -17,9 +17,16 @@ from cimend.values import Word
 
 FILE = "cimend.toml"
 PREFIX = "CIMEND_"
-USUAL_VARIABLES = {"github_token": "GITHUB_TOKEN", "circleci_token": "CIRCLE_TOKEN"}
+USUAL_VARIABLES = {
+    "github_token": "GITHUB_TOKEN",
+    "circleci_token": "CIRCLE_TOKEN",
+    "anthropic_api_key": "ANTHROPIC_API_KEY",
+    "anthropic_base_url": "ANTHROPIC_BASE_URL",
+    "openai_api_key": "OPENAI_API_KEY",
+}
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+")]
+Dollars = Annotated[float, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 
 
@@ -31,6 +38,12 @@ class DuplicateKey(Word):
 class Sandboxing(Word):
     AUTO = auto()
     NONE = auto()
+
+
+class Analysis(Word):
+    AUTO = auto()
+    ALWAYS = auto()
+    NEVER = auto()
 
 
 class LogLevel(Word):
@@ -80,11 +93,32 @@ class Settings(Policy):
     feature_pattern: str = r"^(?:feature|bug)/(\d+)"
     duplicate_key: DuplicateKey = DuplicateKey.FINGERPRINT
 
+    analysis: Analysis = Analysis.AUTO
+    analysis_model: str = "claude-sonnet-5-5"
+    agent_model: str = "claude-sonnet-5-5"
+    anthropic_api_key: str | None = None
+    anthropic_base_url: Url = "https://api.anthropic.com"
+    openai_base_url: Url | None = None  # when set, it diagnoses in Anthropic's place
+    openai_api_key: str | None = None
+    prices: dict[str, tuple[Dollars, Dollars]] = field(default_factory=dict)  # for a million tokens in, and out
+    prompts_dir: str | None = None
+    context_tokens: Annotated[int, Meta(ge=1000)] = 24_000
+    model_seconds: Seconds = 120
+    daily_budget_usd: Dollars = 20
+    repository_daily_budget_usd: Dollars = 5
+    agent_turns: Positive = 40
+    agent_budget_usd: Annotated[float, Meta(gt=0)] = 1
+    agent_seconds: Seconds = 900
+
     sandbox: Sandboxing = Sandboxing.AUTO
     toolchains: tuple[str, ...] = ()  # more folders that the sandbox may read
     fix_slots: Positive = 2
     check_seconds: Seconds = 900
     check_memory_mb: Positive = 8192
+
+    @property
+    def has_analysis_model(self) -> bool:
+        return self.analysis is not Analysis.NEVER and bool(self.anthropic_api_key or self.openai_base_url)
 
     def allows(self, repository: str) -> bool:
         return any(fnmatchcase(repository.lower(), allowed.lower()) for allowed in self.repositories)
@@ -108,7 +142,7 @@ def load(file: Path | None, environ: Mapping[str, str]) -> Settings:
         table = msgspec.to_builtins(tomlfile.convert(tomlfile.parse(data, str(file)), Settings, str(file)))
     for setting in msgspec.structs.fields(Settings):
         variable = PREFIX + setting.name.upper()
-        if not environ.get(variable) and not table.get(setting.name):
+        if not environ.get(variable) and table.get(setting.name, setting.default) == setting.default:
             variable = USUAL_VARIABLES.get(setting.name, variable)
         if text := environ.get(variable, "").strip():
             table[setting.name] = _from_text(text, inspect.type_info(setting.type))

@@ -48,6 +48,12 @@ class Story(Value):
         return self.failure.repository.path is None
 
     @property
+    def cost_usd(self) -> float | None:
+        """None if any part of it is unknown."""
+        costs = [step.usage.cost_usd for step in (self.analysis, *self.attempts) if step and step.usage]
+        return None if None in costs else round(sum(filter(None, costs)), 6)
+
+    @property
     def ended(self) -> bool:
         return self.status not in UNDER_WAY
 
@@ -110,6 +116,7 @@ def summarise(story: Story) -> dict[str, Any]:
         **(detection_outputs(filing, story.on_github) if filing else {}),
         "diagnosis": analysis and analysis.diagnosis,
         "route": analysis and analysis.route,
+        "cost_usd": story.cost_usd,
         "fix": fix
         and {
             "outcome": fix.outcome,

@@ -12,6 +12,7 @@ from nats.aio.client import Client
 from nats.js import JetStreamContext
 
 from cimend.bus.blobs import Blobs, Shelf
+from cimend.bus.budget import Budget
 from cimend.bus.dead_letters import DeadLetters
 from cimend.bus.leases import Leases
 from cimend.bus.log import EventLog
@@ -35,6 +36,7 @@ class Bus:
     snapshots: Shelf
     leases: Leases
     dead_letters: DeadLetters
+    budget: Budget
 
 
 @asynccontextmanager
@@ -51,6 +53,7 @@ async def connect(url: str, settings: Settings) -> AsyncIterator[Bus]:
                 await Shelf.open(jetstream, "snapshots", SNAPSHOT_DAYS, replicas),
                 await Leases.open(jetstream, settings.lease_seconds, replicas),
                 await DeadLetters.open(jetstream, replicas),
+                await Budget.open(jetstream, settings),
             )
         except nats.errors.Error as error:
             raise Problem(f"NATS at {_address(url)} must have JetStream enabled: {describe(error)}") from None

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import ClassVar
 
 from cimend.events.ci import Check, Job, Repository, Run
-from cimend.events.findings import CheckResult, Diagnosis, Reading, Route
+from cimend.events.findings import CheckResult, Diagnosis, Reading, Route, Usage
 from cimend.events.vocabulary import Closure, IssueAct, Label, Outcome, Reason, Standing
 from cimend.policy import RepositorySettings
 from cimend.values import Value
@@ -170,6 +170,8 @@ class AnalysisCompleted(Event, tag="analysis.completed"):
     issue: int
     diagnosis: Diagnosis
     route: Route
+    usage: Usage | None = None
+    prompt: str | None = None  # digest of what the model was sent
 
 
 class AnalysisSkipped(Event, tag="analysis.skipped"):
@@ -205,6 +207,9 @@ class FixAttempted(Event, tag="fix.attempted"):
     files: tuple[str, ...] = ()
     refusals: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
+    notes: tuple[str, ...] = ()  # for whoever reviews it
+    usage: Usage | None = None
+    prompt: str | None = None  # digest
 
 
 class FixFinished(Event, tag="fix.finished"):

@@ -75,3 +75,5 @@ class Check(Value):
     command: str
     directory: str = "."
     environment: dict[str, str] = field(default_factory=dict)
+    setup: tuple["Check", ...] = ()  # the job's earlier steps
+    needs: tuple[str, ...] = ()  # what the job had that cimend cannot give it

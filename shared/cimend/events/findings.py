@@ -59,6 +59,14 @@ class Diagnosis(Value):
     source: str = "rules"  # or the name of the model that answered
 
 
+class Usage(Value):
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None if the price is unknown
+    seconds: float
+
+
 class Route(Value):
     action: Action
     reason: Reason | None = None

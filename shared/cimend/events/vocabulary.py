@@ -96,6 +96,8 @@ class Reason(Word):
     TOO_COMPLEX = auto()
     POLICY = auto()
     FORK = auto()
+    BUDGET = auto()
+    MODEL_FAILED = auto()
     DRY_RUN = auto()
     NO_STRATEGY = auto()
     NO_SANDBOX = auto()

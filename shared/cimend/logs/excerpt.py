@@ -123,3 +123,16 @@ def _ranges(log: Log, taken: dict[int, float]) -> tuple[LineRange, ...]:
     filled = [lines for run in runs if (lines := [number for number in run if log.line(number)])]
     filled.sort(key=lambda lines: -max(taken[number] for number in lines))
     return tuple((lines[0], lines[-1]) for lines in filled)
+
+
+def numbered(log: bytes, excerpt: Sequence[LineRange]) -> str:
+    """An excerpt as text, most telling part first, so that cutting its end costs least."""
+    lines = log.split(b"\n", max((last for _, last in excerpt), default=0))
+    parts = (
+        "\n".join(
+            f"{n}: {line.decode(errors='ignore')[:LINE_COST_CAP]}"
+            for n, line in enumerate(lines[first - 1 : last], first)
+        )
+        for first, last in excerpt
+    )
+    return "\n…\n".join(parts)

@@ -1,0 +1,72 @@
+"""The day's spending on models: the one thing that is consistent across repositories."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+import msgspec
+from nats.js import JetStreamContext
+from nats.js.errors import BucketNotFoundError, KeyNotFoundError, KeyWrongLastSequenceError
+from nats.js.kv import KeyValue
+
+from cimend.bus.streams import DAY, OUTAGES
+from cimend.settings import Settings
+
+BUCKET = "budget"
+
+
+class BudgetSpent(Exception):
+    pass
+
+
+@dataclass
+class Reservation:
+    usd: float  # set it to what was really spent; if that stays unknown, the whole reservation counts
+
+
+@dataclass(frozen=True)
+class Budget:
+    bucket: KeyValue
+    settings: Settings
+
+    @classmethod
+    async def open(cls, jetstream: JetStreamContext, settings: Settings) -> Self:
+        try:
+            bucket = await jetstream.key_value(BUCKET)
+        except BucketNotFoundError:
+            bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=3 * DAY, replicas=settings.nats_replicas)
+        return cls(bucket, settings)
+
+    @asynccontextmanager
+    async def reserve(self, repository: str, usd: float) -> AsyncIterator[Reservation]:
+        """Taken before the call, so that replicas which ask at once cannot overspend together."""
+        day, limits = datetime.now(UTC).strftime("%Y-%m-%d"), self.settings
+
+        def check(spent: dict[str, float]) -> None:
+            if spent[repository] > limits.repository_daily_budget_usd:
+                raise BudgetSpent(f"Today's ${limits.repository_daily_budget_usd:g} for this repository is spent.")
+            if sum(spent.values()) > limits.daily_budget_usd:
+                raise BudgetSpent(f"Today's ${limits.daily_budget_usd:g} for all repositories is spent.")
+
+        await self._add(day, repository, usd, check)
+        reservation = Reservation(usd)
+        try:
+            yield reservation
+        finally:
+            with suppress(*OUTAGES):
+                await self._add(day, repository, reservation.usd - usd, lambda _: None)
+
+    async def _add(self, day: str, repository: str, usd: float, check: Callable[[dict[str, float]], None]) -> None:
+        while True:
+            spent: dict[str, float] = {}
+            revision = 0
+            with suppress(KeyNotFoundError):
+                entry = await self.bucket.get(day)
+                spent, revision = msgspec.json.decode(entry.value or b"{}"), entry.revision or 0
+            spent[repository] = round(spent.get(repository, 0) + usd, 8)
+            check(spent)
+            with suppress(KeyWrongLastSequenceError):
+                await self.bucket.update(day, msgspec.json.encode(spent), revision)
+                return
