@@ -12,7 +12,7 @@ import msgspec
 from rich.text import Text
 
 from cimend import policy
-from cimend.errors import Problem, UsageError
+from cimend.errors import PassingFault, Problem, Unavailable, UsageError
 from cimend.events.ci import Check
 from cimend.events.findings import Diagnosis, Reading, Route
 from cimend.events.vocabulary import Action, Standing
@@ -20,7 +20,7 @@ from cimend.logs import reader, text
 from cimend.logs.excerpt import LINE_COST_CAP
 from cimend.policy import RepositorySettings
 from cimend.settings import Settings
-from cimend_analyzer.diagnose import by_rules
+from cimend_analyzer.diagnose import by_rules, needs_model
 from cimend_analyzer.route import route
 from cimend_cli.output import Output, verdict
 from cimend_cli.terminal import notes, plain
@@ -41,6 +41,8 @@ def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str
             continue
         reading = reader.read(log, known, budget)
         diagnosis = by_rules(reading, Check(reading.command), wishes.tools)
+        if needs_model(settings, reading, Check(reading.command), wishes.tools):
+            diagnosis = _consult(settings, path, log, reading, diagnosis)
         routed = route(diagnosis, Standing.NEW, policy.tighten(settings, wishes))
         if reading.left_out:
             first, last = reading.left_out
@@ -50,6 +52,26 @@ def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str
         else:
             _show(output, path, log, reading, diagnosis, routed)
     return status
+
+
+def _consult(settings: Settings, path: str, log: text.Log, reading: Reading, rules: Diagnosis) -> Diagnosis:
+    import asyncio
+
+    from cimend import telemetry
+    from cimend_analyzer import consult, context
+
+    telemetry.start("cimend", "error")
+    data = log.data
+    question = consult.Question.about(settings, context.of_log(reading, data, settings.context_tokens))
+    answer: Diagnosis | Exception
+    try:
+        answer, _ = asyncio.run(question.ask(data, rules))
+    except (PassingFault, Unavailable) as error:
+        answer = error
+    if isinstance(answer, Exception):
+        notes.warn(f"{path}: the rules' answer stands, since the model's failed: {answer}")
+        return rules
+    return answer
 
 
 def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -> dict[str, Any]:

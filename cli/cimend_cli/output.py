@@ -114,6 +114,10 @@ def _stages(story: Story) -> Iterator[tuple[str, str, str]]:
         )
     for attempt in story.attempts:
         yield f"try {attempt.number}", _attempt(attempt), "" if attempt.validated else CARE
+    for note in story.attempts[-1].notes if story.ended and story.attempts else ():
+        yield "review", note, CARE
+    if story.ended and story.cost_usd != 0:
+        yield "cost", "unknown" if story.cost_usd is None else f"${story.cost_usd:.4f}", ""
     if story.fix and story.fix.branch:
         yield "fixed", f"on branch {story.fix.branch}", GOOD
     elif story.status is Status.PROPOSED:

@@ -4,7 +4,7 @@ from cimend_cli.options import Config, DataDir, Format, Port
 def demo(*, data_dir: DataDir = None, port: Port = 0, format: Format = "text", config: Config = None) -> None:
     """Break a sample repository, and let the real pipeline mend it.
 
-    Unless --data-dir is given, it keeps nothing. In a terminal it stays up afterwards, until Ctrl-C.
+    Unless --data-dir is given, it keeps nothing. It uses no model. In a terminal it stays up afterwards, until Ctrl-C.
     """
     import asyncio
     import tempfile
@@ -16,5 +16,12 @@ def demo(*, data_dir: DataDir = None, port: Port = 0, format: Format = "text", c
 
     with tempfile.TemporaryDirectory(prefix="cimend-demo-") as name:
         folder = Path(name).resolve()
-        chosen = settings.load(config, data_dir=data_dir or folder / "data", port=port)
+        chosen = settings.load(
+            config,
+            data_dir=data_dir or folder / "data",
+            port=port,
+            analysis="never",
+            anthropic_api_key="",
+            repositories=[],
+        )
         asyncio.run(demonstration.demonstrate(chosen, folder / "teashop", Output(format == "json")))

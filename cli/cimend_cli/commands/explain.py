@@ -31,5 +31,9 @@ def explain(
     from cimend_cli.output import Output
 
     return explaining.explain(
-        logs or ["-"], settings.load(config, trust_checkout=False), budget, baseline, Output(format == "json")
+        logs or ["-"],
+        settings.load(config, trust_checkout=False, analysis=None if model else "never"),
+        budget,
+        baseline,
+        Output(format == "json"),
     )

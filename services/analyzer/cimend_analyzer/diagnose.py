@@ -7,6 +7,7 @@ from cimend.events.ci import Check
 from cimend.events.findings import Diagnosis, FixStrategy, Reading
 from cimend.events.vocabulary import Category, Complexity
 from cimend.policy import Tool
+from cimend.settings import Analysis, Settings
 
 MANY_FILES = 20
 REPOSITORY_TOOL_CONFIDENCE = 90
@@ -46,3 +47,14 @@ def by_rules(reading: Reading, check: Check | None = None, tools: Sequence[Tool]
         evidence=evidence,
         fix_strategy=FixStrategy(approach, complexity, reading.files),
     )
+
+
+def tool_can_fix(settings: Settings, reading: Reading, check: Check | None, tools: Sequence[Tool]) -> bool:
+    diagnosis = by_rules(reading, check, tools)
+    is_sure = diagnosis.category is Category.LINT and diagnosis.confidence > settings.confidence_threshold
+    return is_sure and bool(fix_modes.applicable(reading, check.command if check else "", tools))
+
+
+def needs_model(settings: Settings, reading: Reading, check: Check | None, tools: Sequence[Tool]) -> bool:
+    always = settings.analysis is Analysis.ALWAYS
+    return settings.has_analysis_model and (always or not tool_can_fix(settings, reading, check, tools))

@@ -1,21 +1,24 @@
 """Which filed failures can be answered now, and how."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
+from msgspec.structs import replace
+
 from cimend import policy
-from cimend.bus.contracts import Verdict
-from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped
-from cimend.events.findings import Reading, Route
+from cimend.bus.contracts import Task, Verdict
+from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, SettingsRead
+from cimend.events.findings import Diagnosis, Route
 from cimend.events.vocabulary import Action, Outcome, Reason, Standing
 from cimend.settings import Settings
-from cimend_analyzer.diagnose import by_rules
+from cimend_analyzer.diagnose import by_rules, needs_model, tool_can_fix
 from cimend_analyzer.route import route
-from cimend_analyzer.state import Filed, State, Work
+from cimend_analyzer.state import DIAGNOSIS_LIFE, Filed, State, Work
 
 # These speak of cimend's circumstances, not of the failure, so its next occurrence gets another look.
-HELD_BACK = (Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR, Reason.DRY_RUN)
+HELD_BACK = (Reason.BUDGET, Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR, Reason.DRY_RUN)
 # These may change with the repository's settings.
 UP_TO_SETTINGS = (
     Reason.POLICY,
@@ -28,27 +31,70 @@ UP_TO_SETTINGS = (
 )
 
 
-def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Filed]]:
+@dataclass(frozen=True)
+class Case:
+    """A filed failure, with all that answering it takes."""
+
+    settings: Settings
+    wishes: SettingsRead
+    filed: Filed
+    attempts: tuple[str, ...] = ()  # at its issue, and at the one that it retries
+
+    @property
+    def by_rules(self) -> Diagnosis:
+        return by_rules(self.filed.failure.reading, self.filed.failure.check, self.wishes.settings.tools)
+
+    @property
+    def needs_model(self) -> bool:
+        failure = self.filed.failure
+        return needs_model(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
+
+    def conclude(self, diagnosis: Diagnosis | None = None) -> AnalysisCompleted:
+        filing, diagnosis = self.filed.filing, diagnosis or self.by_rules
+        limits, fork = policy.tighten(self.settings, self.wishes.settings), self.filed.failure.run.fork is not None
+        routed = route(diagnosis, filing.standing, limits, self.wishes.problem, fork=fork)
+        return AnalysisCompleted(filing.failure_id, filing.issue, diagnosis, routed)
+
+    def without_model(self, reason: Reason, detail: str) -> AnalysisCompleted:
+        """A tool's fix goes ahead, and a graver reason stands. All else waits for a person."""
+        failure, concluded = self.filed.failure, self.conclude()
+        is_tools = tool_can_fix(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
+        if is_tools or concluded.route.reason in (Reason.SECURITY, Reason.FIX_FAILED):
+            return concluded
+        return replace(concluded, route=Route(Action.ESCALATE, reason, detail))
+
+    def skip(self, reason: Reason, answered_as: str | None = None) -> AnalysisSkipped:
+        return AnalysisSkipped(self.filed.filing.failure_id, self.filed.filing.issue, reason, answered_as)
+
+
+def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Case] | Task[Case]]:
     # What to do with an issue's next failure depends on how the one before it ends.
     being_answered: set[int] = set()
     for filed in sorted(state.filed.values(), key=lambda filed: filed.position):
         filing, work = filed.filing, state.work.get(filed.filing.issue)
         if filing.issue in being_answered or (work and not work.outcome):
             continue
+        attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
+        case = Case(settings, state.settings, filed, attempts)
         if filing.standing is Standing.DUPLICATE and not _deserves_another_look(state, filed, work):
             answered_as = work.failure_id if work else filing.first_failure_id
-            skip = partial(AnalysisSkipped, filing.failure_id, filing.issue, Reason.DUPLICATE, answered_as)
-            yield Verdict(filed.cause, filed, skip)
+            yield Verdict(filed.cause, case, partial(case.skip, Reason.DUPLICATE, answered_as or None))
             continue
         being_answered.add(filing.issue)
-        if filed.overtaken:
-            yield Verdict(
-                filed.cause,
-                filed,
-                partial(AnalysisSkipped, filing.failure_id, filing.issue, Reason.SUPERSEDED),
-            )
-        else:
-            yield Verdict(filed.cause, filed, partial(_analyse, settings, state, filed))
+        yield _answer(state, case, now)
+
+
+def _answer(state: State, case: Case, now: datetime) -> Verdict[Case] | Task[Case]:
+    filed, fingerprint = case.filed, case.filed.failure.reading.fingerprint
+    when, known = state.diagnoses.get(fingerprint, (now, None))
+    # Where a fix has been tried and the failure is back, the diagnosis is in doubt too.
+    if now - when > DIAGNOSIS_LIFE or case.attempts or not case.needs_model:
+        known = None
+    if case.needs_model and not known:
+        # One lease for the fingerprint: its other failures wait, and then find this diagnosis.
+        return Task(filed.cause, fingerprint, case)
+    reach = partial(case.skip, Reason.SUPERSEDED) if filed.overtaken else partial(case.conclude, known)
+    return Verdict(filed.cause, case, reach)
 
 
 def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> bool:
@@ -68,20 +114,7 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
     return work.reason in UP_TO_SETTINGS and work.settings_revision != state.settings_revision
 
 
-def _analyse(settings: Settings, state: State, filed: Filed) -> AnalysisCompleted:
-    wishes, filing = state.settings.settings, filed.filing
-    diagnosis = by_rules(filed.failure.reading, filed.failure.check, wishes.tools)
-    routed = route(
-        diagnosis,
-        filing.standing,
-        policy.tighten(settings, wishes),
-        state.settings.problem,
-        fork=filed.failure.run.fork is not None,
-    )
-    return AnalysisCompleted(filing.failure_id, filing.issue, diagnosis, routed)
-
-
-def give_up(filed: Filed, why: str) -> AnalysisCompleted:
+def give_up(case: Case, why: str) -> AnalysisCompleted:
+    filed = case.filed
     escalation = Route(Action.ESCALATE, Reason.INTERNAL_ERROR, why)
-    nothing = by_rules(Reading("", summary="cimend could not diagnose this failure."))
-    return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, nothing, escalation)
+    return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, by_rules(filed.failure.reading), escalation)

@@ -1,6 +1,6 @@
 """What the analyzer remembers of a repository: failures that await an answer, and unfinished issues."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from immutables import Map
 from msgspec.structs import replace
@@ -8,9 +8,12 @@ from msgspec.structs import replace
 from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause, Entry
+from cimend.events.findings import Diagnosis
 from cimend.events.vocabulary import Action, Outcome, Reason
 from cimend.policy import RepositorySettings
 from cimend.values import Value
+
+DIAGNOSIS_LIFE = timedelta(days=1)
 
 
 class Work(Value, array_like=True):
@@ -41,6 +44,8 @@ class State(Value):
     filed: Map[str, Filed] = Map()  # by failure id, until answered
     filings: int = 0
     work: Map[int, Work] = Map()  # by issue
+    diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
+    attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, by issue
 
 
 def evolve(state: State, entry: Entry) -> State:
@@ -58,12 +63,16 @@ def evolve(state: State, entry: Entry) -> State:
                 filings=state.filings + 1,
             )
         case ev.AnalysisCompleted(route=route):
-            state = _begin(state, event.failure_id)
+            state = _begin(_remember(state, event, entry.time), event.failure_id)
             return state if route.action is Action.FIX else _end(state, event.issue, Outcome.ESCALATED, route.reason)
         case ev.AnalysisSkipped() if state.filed[event.failure_id].filing.opens_issue:
             return _end(_begin(state, event.failure_id), event.issue, Outcome.SUPERSEDED, event.reason)
         case ev.AnalysisSkipped():
             return replace(state, filed=state.filed.delete(event.failure_id))
+        case ev.FixAttempted():
+            issue = next((issue for issue, work in state.work.items() if work.failure_id == event.failure_id), 0)
+            said = f"{event.strategy}: {event.summary} ({'passed' if event.validated else 'did not pass'} validation)"
+            return replace(state, attempts=state.attempts.set(issue, (*state.attempts.get(issue, ())[-5:], said)))
         case ev.FixFinished():
             return _end(state, event.issue, event.outcome, event.reason, entry.time)
         case ev.FailureDropped():
@@ -76,6 +85,14 @@ def evolve(state: State, entry: Entry) -> State:
             if closed and event.issue in state.work:
                 return replace(state, work=state.work.delete(event.issue))
     return state
+
+
+def _remember(state: State, analysis: ev.AnalysisCompleted, now: datetime) -> State:
+    if not analysis.usage or analysis.route.reason is Reason.MODEL_FAILED:
+        return state
+    fresh = {key: known for key, known in state.diagnoses.items() if now - known[0] < DIAGNOSIS_LIFE}
+    fingerprint = state.filed[analysis.failure_id].failure.reading.fingerprint
+    return replace(state, diagnoses=Map({**fresh, fingerprint: (now, analysis.diagnosis)}))
 
 
 def _begin(state: State, failure_id: str) -> State:
@@ -102,6 +119,7 @@ FOLD = Fold(
         ev.FailureDropped,
         ev.IssueLabelled,
         ev.IssueClosed,
+        ev.FixAttempted,
         ev.FixFinished,
     ),
     initial=State(),

@@ -1,0 +1,56 @@
+"""The analyzer's slow work: a diagnosis by the model, within the day's budget."""
+
+import asyncio
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cimend import prices
+from cimend.bus.blobs import Blobs
+from cimend.bus.budget import Budget, BudgetSpent
+from cimend.bus.slow import Shift
+from cimend.errors import Unavailable
+from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped
+from cimend.events.vocabulary import Reason
+from cimend.github import GitHub
+from cimend.settings import Settings
+from cimend.sources import Sources
+from cimend_analyzer import context
+from cimend_analyzer.consult import Question
+from cimend_analyzer.due import Case
+from cimend_analyzer.models import BadAnswer
+from cimend_analyzer.state import State
+
+
+@dataclass(frozen=True)
+class Analyst:
+    settings: Settings
+    blobs: Blobs
+    budget: Budget
+    github: GitHub
+
+    async def analyse(self, case: Case, shift: Shift[State]) -> AnalysisCompleted | AnalysisSkipped:
+        if case.filed.overtaken:
+            return case.skip(Reason.SUPERSEDED)
+        settings, failure = self.settings, case.filed.failure
+        log = await self.blobs.get(failure.log) or "\n".join(line.text for line in failure.reading.evidence).encode()
+        shown = await context.gather(Sources(self.github, failure), log, case.attempts, settings.context_tokens)
+        question = Question.about(settings, shown)
+        try:
+            most = await asyncio.to_thread(lambda: question.most_it_can_cost)
+            async with self.budget.reserve(failure.repository.name, most) as reservation:
+                prompt = await self.blobs.put(f"{question.system}\n\n{question.prompt}".encode(errors="replace"))
+                try:
+                    answer, usage = await question.ask(log, case.by_rules)
+                except Unavailable:
+                    reservation.usd = 0  # it was turned away
+                    raise
+                if usage and usage.input_tokens:
+                    reservation.usd = prices.charge(settings, usage.model, usage.input_tokens, usage.output_tokens)
+        except BudgetSpent as spent:
+            return case.without_model(Reason.BUDGET, str(spent))
+        if isinstance(answer, BadAnswer):
+            ending = case.without_model(Reason.MODEL_FAILED, f"The model's answer is unusable: {answer}.")
+        else:
+            ending = case.conclude(answer)
+        return replace(ending, usage=usage, prompt=prompt)
