@@ -5,16 +5,25 @@ The file comes from the commit that failed, so it is untrusted and may have any 
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice, product
 from pathlib import PurePosixPath
 from typing import Any, Self
 
+import msgspec
 import yaml
+from msgspec.structs import replace
 
 from cimend.events.ci import Check
 from cimend.logs.redact import redact_text
 
 MAX_BYTES = 512 * 1024
+MAX_STEPS, MAX_LEGS, MAX_CHECK_BYTES = 50, 256, 200_000
+# Actions whose work a command can do. The sandbox's own toolchains stand in for the rest.
+INSTALLERS = {
+    "pnpm/action-setup": "command -v pnpm || npm install --global pnpm",
+    "astral-sh/setup-uv": "command -v uv || pip install uv",
+}
 _EXPRESSION = re.compile(r"\$\{\{(.{0,300}?)\}\}")
 
 
@@ -71,13 +80,76 @@ class Workflow:
         """`command` is the script as the log shows it, with its expressions worked out."""
         if not command:
             return None
-        job = self._jobs.get(self._id_of(shown) or "", {})
+        id = self._id_of(shown) or ""
+        job = self._jobs.get(id, {})
         steps = [table(step) for step in job.get("steps", [])] if isinstance(job.get("steps"), list) else []
-        step = next((step for step in steps if "run" in step and _fits(_title(step), step_name)), {})
-        places = (step, *(table(table(level.get("defaults")).get("run")) for level in (job, self.top)))
-        directory = next((text(place["working-directory"]) for place in places if "working-directory" in place), ".")
-        inside = not directory.startswith(("/", "$")) and ".." not in PurePosixPath(directory).parts
-        return Check(command, str(PurePosixPath(directory)) if inside else ".")
+        at = next((n for n, step in enumerate(steps) if "run" in step and _fits(_title(step), step_name)), None)
+        values = _Values({f"matrix.{key}": value for key, value in _leg(job, id, shown).items()})
+        values.needs += [f"the service {name}" for name in table(job.get("services"))]
+
+        def as_check(step: dict[str, Any], script: str) -> Check:
+            environment = {}
+            for level in (self.top, job, step):
+                for name, value in table(level.get("env")).items():
+                    if (known := values.expand(text(value))) is not None and redact_text(
+                        f"{name}={known}"
+                    ) == f"{name}={known}":
+                        environment[name] = values.known[f"env.{name}"] = known
+            places = (step, *(table(table(level.get("defaults")).get("run")) for level in (job, self.top)))
+            named = next((text(place["working-directory"]) for place in places if "working-directory" in place), ".")
+            directory = PurePosixPath(values.expand(named) or ".")
+            inside = not directory.is_absolute() and ".." not in directory.parts
+            return Check(script, str(directory) if inside else ".", environment)
+
+        failing, setup = as_check(steps[at] if at is not None else {}, command), []
+        for step in steps[: at or 0][:MAX_STEPS]:
+            action, options = text(step.get("uses")).partition("@")[0], table(step.get("with"))
+            if "/setup-" in action or action in INSTALLERS:
+                version = next(
+                    (values.expand(text(value)) for key, value in options.items() if key.endswith("version")), ""
+                )
+                values.needs.append(f"the toolchain of {action} {version or ''}".strip())
+            script = values.expand(text(step.get("run"))) or INSTALLERS.get(action)
+            if script and "if" not in step and redact_text(script) == script:
+                setup.append(as_check(step, script))
+        needs = tuple(dict.fromkeys(redact_text(need)[:200] for need in values.needs))[:20]
+        check = replace(failing, setup=tuple(setup), needs=needs)
+        return check if len(msgspec.json.encode(check)) < MAX_CHECK_BYTES else Check(command, failing.directory)
+
+
+@dataclass
+class _Values:
+    known: dict[str, str]
+    needs: list[str] = field(default_factory=list)
+
+    def expand(self, template: str) -> str | None:
+        """None if it has an expression that only GitHub can work out."""
+        names = [name.strip() for name in _EXPRESSION.findall(template)]
+        self.needs += [f"the secret {name.removeprefix('secrets.')}" for name in names if name.startswith("secrets.")]
+        if (
+            not all(name in self.known for name in names)
+            or sum(len(self.known[name]) for name in names) > MAX_CHECK_BYTES
+        ):
+            return None
+        return _EXPRESSION.sub(lambda found: self.known[found[1].strip()], template)
+
+
+def _leg(job: dict[str, Any], id: str, shown: str) -> dict[str, str]:
+    """The matrix values of the leg whose name comes out as `shown`."""
+    matrix = table(table(job.get("strategy")).get("matrix"))
+    axes = {
+        key: values for key, values in matrix.items() if isinstance(values, list) and key not in ("include", "exclude")
+    }
+    included = [table(leg) for leg in matrix["include"][:MAX_LEGS]] if isinstance(matrix.get("include"), list) else []
+    legs = [dict(zip(axes, values, strict=True)) for values in islice(product(*axes.values()), MAX_LEGS)]
+    for leg in (*legs, *included):
+        extras = [more for more in included if all(more[key] == leg.get(key) for key in more if key in axes)]
+        full = {key: text(value) for part in (*(extras if axes else ()), leg) for key, value in part.items()}
+        name = _Values({f"matrix.{key}": value for key, value in full.items()}).expand(text(job.get("name")) or id)
+        listed = f"{name} ({', '.join(map(text, leg.values()))}"
+        if leg and (shown == name or shown.startswith((f"{listed})", f"{listed}, "))):
+            return full
+    return {}
 
 
 def _title(step: dict[str, Any]) -> str:
