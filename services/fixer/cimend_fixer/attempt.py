@@ -2,17 +2,79 @@
 
 import time
 from dataclasses import dataclass
-from functools import partial
+from typing import Protocol
 
 from cimend import telemetry
 from cimend.events.catalogue import FixAttempted
+from cimend.events.findings import CheckResult, Usage
 from cimend.logs.redact import redact
 from cimend.policy import Policy
-from cimend_fixer import guard
+from cimend_fixer import guard, manifests, weakening
 from cimend_fixer.checks import Checks, Ran
-from cimend_fixer.strategies.tools import ToolFix
 
 MAX_LISTED = 200
+LENT = "it changes dependencies, and this checkout's are lent as they are; give `setup` in .cimend.toml"
+
+
+@dataclass(frozen=True)
+class Changed:
+    tree: str
+    summary: str
+    excuse: str  # in case nothing has changed
+    usage: Usage | None = None
+    prompt: str | None = None
+    relock: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    edited: str
+    tree: str  # with the lockfiles that cimend made for it
+    files: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    results: tuple[CheckResult, ...] = ()
+    failed: Ran | None = None
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.results) and not self.failed
+
+
+@dataclass(frozen=True)
+class Judge:
+    checks: Checks
+    policy: Policy
+
+    async def judge(self, edited: str, *, relock: bool = False) -> Verdict:
+        workspace, tree = self.checks.workspace, edited
+        changes = await workspace.changes(edited)
+        files = tuple(change.path for change in changes)
+        changed_manifests = [change.path for change in changes if manifests.changes_dependencies(change)]
+        with telemetry.span("fix guard"):
+            refusals = (
+                *guard.refusals(changes, self.policy, self.checks.plan.scripts),
+                *([LENT] if changed_manifests and workspace.has_dependencies else []),
+            )
+        if refusals or not (changes or relock):
+            return Verdict(edited, tree, files, refusals[:20])
+        with telemetry.span("fix validate"):
+            installed: tuple[CheckResult, ...] = ()
+            if changed_manifests or relock:
+                tree, installed, failed = await self.checks.reinstall(edited, changed_manifests)
+                files = tuple(change.path for change in await workspace.changes(tree))
+                if failed or not files:
+                    return Verdict(edited, tree, files, results=installed if failed else (), failed=failed)
+            results, failed = await self.checks.validate(tree, files, reinstalled=bool(installed))
+        notes = tuple(filter(None, map(weakening.changed_expectation, changes)))
+        return Verdict(edited, tree, files, (), notes[:20], installed + results, failed)
+
+
+class Strategy(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def change(self, judge: Judge) -> Changed: ...
 
 
 @dataclass(frozen=True)
@@ -22,29 +84,25 @@ class Attempt:
     failed: Ran | None = None  # the check that turned it down
 
 
-async def attempt(failure_id: str, number: int, strategy: ToolFix, checks: Checks, policy: Policy) -> Attempt:
-    workspace, started = checks.workspace, time.monotonic()
-    event = partial(FixAttempted, failure_id, number, strategy.name, validated=False)
-
-    def seconds() -> float:
-        return round(time.monotonic() - started, 3)
-
+async def attempt(failure_id: str, number: int, strategy: Strategy, judge: Judge) -> Attempt:
+    workspace, started = judge.checks.workspace, time.monotonic()
     with telemetry.span("fix change", strategy=strategy.name):
         await workspace.reset()
-        summary = await strategy.change(checks)
-        tree = await workspace.capture(strategy.files)
-        changes = await workspace.changes(tree)
-    if not changes:
-        return Attempt(event(summary=strategy.excuse(), seconds=seconds()), tree)
-
-    files = tuple(change.path for change in changes)
-    patch = await checks.blobs.put(redact(await workspace.patch(tree)))
-    event = partial(event, summary=summary, patch=patch, files=files[:MAX_LISTED])
-    with telemetry.span("fix guard"):
-        refusals = tuple(guard.refusals(changes, policy))
-    if refusals:
-        return Attempt(event(refusals=refusals[:20], seconds=seconds()), tree)
-
-    with telemetry.span("fix validate"):
-        results, failed = await checks.validate(tree, files)
-    return Attempt(event(validated=not failed, checks=results, seconds=seconds()), tree, failed)
+        changed = await strategy.change(judge)
+    verdict = await judge.judge(changed.tree, relock=changed.relock)
+    event = FixAttempted(
+        failure_id,
+        number,
+        strategy.name,
+        changed.summary if verdict.files or verdict.failed else changed.excuse,
+        verdict.passed,
+        round(time.monotonic() - started, 3),
+        patch=await judge.checks.blobs.put(redact(await workspace.patch(verdict.tree))) if verdict.files else None,
+        files=verdict.files[:MAX_LISTED],
+        refusals=verdict.refusals,
+        checks=verdict.results,
+        notes=verdict.notes,
+        usage=changed.usage,
+        prompt=changed.prompt,
+    )
+    return Attempt(event, verdict.tree, verdict.failed)

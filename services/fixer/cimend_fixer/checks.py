@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from posixpath import basename
+from posixpath import basename, dirname
 
 from cimend import telemetry
 from cimend.bus.blobs import Blobs
@@ -12,6 +12,8 @@ from cimend.events.ci import Check
 from cimend.events.findings import CheckResult, Reading
 from cimend.logs import reader, text
 from cimend.logs.redact import redact_text
+from cimend_fixer import manifests
+from cimend_fixer.caches import Cache
 from cimend_fixer.plan import Plan
 from cimend_fixer.shell import TIMED_OUT, Shell
 from cimend_fixer.workspace import Workspace
@@ -48,6 +50,8 @@ class Checks:
     blobs: Blobs
     plan: Plan
     earlier: Sequence["Checks"] = ()  # of the fixes that this one is made upon, which must keep passing
+    cache: Cache | None = None
+    _skipped: list[str] = field(default_factory=list)
     _before: list[Ran] = field(default_factory=list)
 
     async def run(self, check: Check, *, network: bool = False) -> Ran:
@@ -59,23 +63,54 @@ class Checks:
 
     async def reproduce(self, commit: str, reported: Reading) -> Ran:
         with telemetry.span("fix reproduce"):
+            if self.cache and not self.workspace.prepared:
+                await self.cache.restore(self.workspace)
             if failed := await self._prepare(()):
                 raise NotReproduced(f"The set-up, `{failed.check.command}`, fails: {failed.complaint}")
+            if self.cache:
+                await self.cache.save(self.workspace)
             await self.workspace.reset(commit)
-            ran = await self.run(self.plan.failing)
+            ran = await self.run(self.plan.failing, network=self.plan.is_installing)
+        lacks = [*self.plan.reported.needs, *self._skipped]
+        advice = f"In CI it also had {', '.join(lacks)}. {ADVICE}" if lacks else ADVICE
         if ran.passed:
-            raise NotReproduced(f"The check passes in a fresh clone of the commit. {ADVICE}")
+            raise NotReproduced(f"The check passes in a fresh clone of the commit. {advice}")
         if not fails_the_same_way(reported, ran.reading):
             how = "cannot start" if ran.status == NOT_FOUND else "fails in another way"
-            raise NotReproduced(f"In a fresh clone the check {how}: {ran.complaint}. {ADVICE}")
+            raise NotReproduced(f"In a fresh clone the check {how}: {ran.complaint}. {advice}")
         return ran
 
-    async def validate(self, tree: str, files: Sequence[str]) -> tuple[tuple[CheckResult, ...], Ran | None]:
+    async def reinstall(self, tree: str, changed: Sequence[str]) -> tuple[str, tuple[CheckResult, ...], Ran | None]:
+        """Renew the lockfiles and install again. That has the network, so of the change it sees the manifests alone."""
+        workspace, failing = self.workspace, self.plan.failing
+        installing = await workspace.graft(workspace.commit, tree, changed)
+        locks = dict(manifests.relocking(changed, failing.directory, set(await workspace.git.paths("ls-files"))))
+        steps = [
+            ("lockfile", Check(command, dirname(lock) or ".", failing.environment)) for lock, command in locks.items()
+        ]
+        steps += [("setup", setup) for setup in self.plan.setups(changed)]
+        steps += [("failing check", failing)] * self.plan.is_installing
+        workspace.prepared.clear()  # the next try starts from the old dependencies
+        results = []
+        for name, check in steps:
+            ran = await self.run(check, network=True)
+            results.append(await self._result(name, ran))
+            if not ran.passed and not (name == "setup" and self.plan.is_derived):
+                return tree, tuple(results), ran
+            if name == "lockfile":
+                installing = await workspace.capture(locks)
+        await workspace.keep_untracked()
+        return await workspace.graft(tree, installing, list(locks)), tuple(results), None
+
+    async def validate(
+        self, tree: str, files: Sequence[str], *, reinstalled: bool = False
+    ) -> tuple[tuple[CheckResult, ...], Ran | None]:
         """What was run on `tree`, and the check that turned it down, if one did."""
-        if failed := await self._prepare(files):
+        if not reinstalled and (failed := await self._prepare(files)):
             return (await self._result("setup", failed),), failed
         results = []
-        for name, check in self.plan.validations(files):
+        # An installation that has just passed is not repeated without its network.
+        for name, check in self.plan.validations(files)[reinstalled and self.plan.is_installing :]:
             # Each check gets exactly the tree that would be committed, whatever the one before it wrote.
             await self.workspace.reset(tree)
             ran = await self.run(check)
@@ -83,7 +118,7 @@ class Checks:
             results.append(await self._result(name, ran, excused))
             if not ran.passed and not excused:
                 return tuple(results), ran
-        for other in self.earlier:
+        for other in (other for other in self.earlier if not other.plan.is_installing):
             await self.workspace.reset(tree)
             if not (ran := await other.run(other.plan.failing)).passed:
                 return (*results, await self._result("mended before", ran)), ran
@@ -102,8 +137,10 @@ class Checks:
             if setup not in self.workspace.prepared:
                 await self.workspace.reset()  # it has the network, so it never sees a change
                 ran = await self.run(setup, network=True)
-                if not ran.passed:
+                if not ran.passed and not self.plan.is_derived:
                     return ran
+                if not ran.passed:  # such as one that needs root; the check may do without
+                    self._skipped.append(f"the step `{setup.command[:80]}`, which fails here ({ran.complaint[:150]})")
                 await self.workspace.keep_untracked()
                 await self.workspace.reset()
                 self.workspace.prepared.append(setup)

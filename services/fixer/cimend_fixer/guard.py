@@ -1,13 +1,13 @@
 """What no fix may do, however well it makes the checks pass."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pathspec import GitIgnoreSpec
 
 from cimend import policy
 from cimend.logs.redact import credentials
-from cimend_fixer import weakening
+from cimend_fixer import manifests, weakening
 from cimend_fixer.changes import LINK, Change
 
 ALWAYS_PROTECTED = GitIgnoreSpec.from_lines(
@@ -32,7 +32,7 @@ ALWAYS_PROTECTED = GitIgnoreSpec.from_lines(
 )
 
 
-def refusals(changes: Sequence[Change], limits: policy.Policy) -> Iterator[str]:
+def refusals(changes: Sequence[Change], limits: policy.Policy, scripts: Collection[str] = ()) -> Iterator[str]:
     if len(changes) > limits.max_changed_files:
         yield f"it changes {len(changes)} files, and max_changed_files is {limits.max_changed_files}"
     if (lines := sum(change.lines for change in changes)) > limits.max_changed_lines:
@@ -42,7 +42,9 @@ def refusals(changes: Sequence[Change], limits: policy.Policy) -> Iterator[str]:
         # In lower case, since some file systems ignore the difference.
         if ALWAYS_PROTECTED.match_file(change.path.lower()) or protected.match_file(change.path):
             yield f"{change.path} is protected"
-        for rule in (adds_secret, adds_binary, links_out, *weakening.RULES):
+        if posixpath.basename(change.path) in scripts:
+            yield f"{change.path} is the check itself"
+        for rule in (manifests.oversteps, adds_secret, adds_binary, links_out, *weakening.RULES):
             if offence := rule(change):
                 yield f"it {offence} in {change.path}"
 

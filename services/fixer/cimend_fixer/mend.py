@@ -7,12 +7,17 @@ from pathlib import Path
 
 from cimend import fix_modes, policy, telemetry
 from cimend.bus.blobs import Blobs
+from cimend.bus.budget import Budget, BudgetSpent
 from cimend.bus.slow import Shift
 from cimend.events.catalogue import BranchRemoved, FixAttempted, FixFinished, FixReproduced
-from cimend.events.vocabulary import Outcome, Reason
+from cimend.events.vocabulary import Category, Outcome, Reason
 from cimend.github import GitHub
 from cimend.settings import Sandboxing, Settings
-from cimend_fixer.attempt import Attempt, attempt
+from cimend.sources import Sources
+from cimend_fixer import manifests
+from cimend_fixer.attempt import Attempt, Judge, Strategy, attempt
+from cimend_fixer.borrowing import is_dependencies
+from cimend_fixer.caches import Cache
 from cimend_fixer.checks import Checks, NotReproduced, Ran
 from cimend_fixer.delivery.checkout import LocalCheckout
 from cimend_fixer.delivery.destination import Destination, Fix, message
@@ -21,6 +26,8 @@ from cimend_fixer.due import Leftover, Work
 from cimend_fixer.plan import Plan
 from cimend_fixer.sandbox import Bubblewrap, NoSandbox
 from cimend_fixer.state import Order, State
+from cimend_fixer.strategies.agent import AgentFix
+from cimend_fixer.strategies.relock import Relock
 from cimend_fixer.strategies.tools import ToolFix
 from cimend_fixer.workspace import Workspace, scratch_clone
 
@@ -31,6 +38,7 @@ RESOLVED = "The failure was gone before the fix was ready."
 class Mender:
     settings: Settings
     blobs: Blobs
+    budget: Budget
     github: GitHub
     sandbox: Bubblewrap | NoSandbox
 
@@ -51,6 +59,8 @@ class Mender:
             return endings
         commit = orders[0].failure.run.commit
         async with scratch_clone(await destination.origin(), commit, orders[0].wishes.borrow) as workspace:
+            if any(map(_reinstalls, orders)):
+                workspace.borrowed = [p for p in workspace.borrowed if not is_dependencies(workspace.checkout / p)]
             bench = Bench(self, workspace, shift)
             for order in orders:
                 if ending := await bench.fix(order):
@@ -65,6 +75,12 @@ class Mender:
             with telemetry.span("fix deliver"):
                 return endings + await destination.deliver(workspace, bench.fixes, bench.rebase)
 
+    @property
+    def has_agent(self) -> bool:
+        """Code that a model wrote runs only in the sandbox, unless the operator has said otherwise."""
+        may_run = isinstance(self.sandbox, Bubblewrap) or self.settings.sandbox is Sandboxing.NONE
+        return bool(self.settings.anthropic_api_key) and may_run
+
     def _destination(self, order: Order, shift: Shift[State]) -> Destination:
         if path := order.failure.repository.path:
             return LocalCheckout(Path(path))
@@ -78,10 +94,15 @@ class Mender:
             return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED)
         if not failure.check:
             return order.escalate(Reason.NOT_REPRODUCED, "The failed step runs no command that cimend can repeat.")
-        if not fix_modes.applicable(failure.reading, failure.check.command, order.wishes.tools):
-            return order.escalate(Reason.NO_STRATEGY, "No tool has a fix mode for this failure.")
+        has_tool = _reinstalls(order) or fix_modes.applicable(
+            failure.reading, failure.check.command, order.wishes.tools
+        )
+        if not has_tool and not self.settings.anthropic_api_key:
+            return order.escalate(
+                Reason.NO_STRATEGY, "No tool has a fix mode for this, and Claude needs ANTHROPIC_API_KEY."
+            )
         # Someone who has just run the command on this machine loses nothing when cimend runs it too.
-        may_run_bare = failure.repository.path or self.settings.sandbox is Sandboxing.NONE
+        may_run_bare = (has_tool and failure.repository.path) or self.settings.sandbox is Sandboxing.NONE
         if isinstance(self.sandbox, NoSandbox) and not may_run_bare:
             return order.escalate(Reason.NO_SANDBOX, f"No sandbox can start: {self.sandbox.why}")
         return None
@@ -102,8 +123,15 @@ class Bench:
         failure, workspace, sandbox = order.failure, self.workspace, self.mender.sandbox
         assert failure.check
         plan = Plan(failure.check, failure.job.title, order.wishes)
+        is_own = not failure.run.fork and self.mender.settings.data_dir
+        cache = Cache(Path(is_own, "caches"), failure.repository.path or failure.repository.name) if is_own else None
         checks = Checks(
-            workspace, await sandbox.shell(workspace, failure.check), self.mender.blobs, plan, tuple(self._checks)
+            workspace,
+            await sandbox.shell(workspace, failure.check),
+            self.mender.blobs,
+            plan,
+            tuple(self._checks),
+            cache,
         )
         started = time.monotonic()
         try:
@@ -130,25 +158,39 @@ class Bench:
                 await self._keep(order, Attempt(event, f"{workspace.commit}^{{tree}}"), checks)
                 return None
             original = still
-        tried = await self._try(order, checks, original)
+        try:
+            tried = await self._try(order, checks, original)
+        except BudgetSpent as spent:
+            return order.escalate(Reason.BUDGET, str(spent))
         if not tried or not tried.event.validated:
             return _give_in(order, tried)
         await self._keep(order, tried, checks)
         return None
 
     async def _try(self, order: Order, checks: Checks, original: Ran) -> Attempt | None:
-        limits = policy.tighten(self.mender.settings, order.wishes)
-        strategy = await ToolFix.first(self.workspace, original, order.wishes.tools)
-        tried = None
-        for number in range(order.attempts + 1, limits.max_tries + 1):
-            if not strategy:
+        """What is free comes first. The agent gets the tries that are left, and is told of all before."""
+        mender, judge = self.mender, Judge(checks, policy.tighten(self.mender.settings, order.wishes))
+        free: Strategy | None = await ToolFix.first(self.workspace, original, order.wishes.tools)
+        tracked = set(await self.workspace.git.paths("ls-files"))
+        if not free and _reinstalls(order) and any(manifests.relocking((), original.check.directory, tracked)):
+            free = Relock()
+        tries: list[Attempt] = []
+        helpful: ToolFix | None = None
+        for number in range(order.attempts + 1, judge.policy.max_tries + 1):
+            if not free and not mender.has_agent:
                 break
-            tried = await attempt(order.failure.failure_id, number, strategy, checks, limits)
+            sources = Sources(mender.github, order.failure)
+            strategy = free or AgentFix(
+                mender.settings, mender.sandbox, mender.budget, sources, order, original, tuple(tries), helpful
+            )
+            tries.append(tried := await attempt(order.failure.failure_id, number, strategy, judge))
             await self.shift.record(tried.event)
             if tried.event.validated:
                 break
-            strategy = await strategy.widened(self.workspace, tried.failed) if tried.failed else None
-        return tried
+            free = None
+            if isinstance(strategy, ToolFix) and tried.failed:
+                helpful, free = strategy, await strategy.widened(self.workspace, tried.failed)
+        return tries[-1] if tries else None
 
     async def _keep(self, order: Order, tried: Attempt, checks: Checks) -> None:
         text = message(order, tried.event).encode(errors="replace")
@@ -171,6 +213,14 @@ class Bench:
                 return False
         workspace.commit = head
         return True
+
+
+def _reinstalls(order: Order) -> bool:
+    """Whether the fix is likely to be to dependencies, and cimend knows how to install them."""
+    if order.diagnosis.category is not Category.DEPENDENCY or not (check := order.failure.check):
+        return False
+    plan = Plan(check, order.failure.job.title, order.wishes)
+    return plan.is_installing or bool(plan.setups())
 
 
 def _give_in(order: Order, last: Attempt | None) -> FixFinished:

@@ -1,5 +1,6 @@
 """Which commands set a repository up, and which must pass on a change."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,6 +10,9 @@ from pathspec import GitIgnoreSpec
 
 from cimend.events.ci import Check
 from cimend.policy import Commands, Part, RepositorySettings
+from cimend_fixer import manifests
+
+_SCRIPT = re.compile(r"(?:(?:^|[;&|]\s*)\./|\b(?:ba)?sh )([\w./-]+)")
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,36 @@ class Plan:
         environment = {**self.wishes.environment, **(part.environment if part else {})}
         return Check(self.reported.command, self.reported.directory, {**self.reported.environment, **environment})
 
+    @property
+    def is_installing(self) -> bool:
+        """Whether what failed is the set-up itself, which needs the network."""
+        given = [commands.setup for commands in (self.wishes, *self.wishes.checks)]
+        return self.reported.command in given or manifests.is_install(self.reported.command)
+
+    @property
+    def is_derived(self) -> bool:
+        return not any(commands.setup for commands in (self.wishes, *self.wishes.checks))
+
+    @property
+    def scripts(self) -> set[str]:
+        """The files that the checks' commands run, by name. A fix may not rewrite its own judge."""
+        parts = (self.wishes, *self.wishes.checks)
+        commands = [
+            self.reported.command,
+            *(getattr(part, name) or "" for part in parts for name in ("lint", "typecheck", "test", "setup")),
+        ]
+        return {PurePosixPath(found).name for command in commands for found in _SCRIPT.findall(command)}
+
     def setups(self, files: Sequence[str] = ()) -> list[Check]:
-        return [self._check(commands, commands.setup) for commands in self._covering(files) if commands.setup]
+        given = [self._check(commands, commands.setup) for commands in self._covering(files) if commands.setup]
+        steps = [step for step in (self.reported.setup if self.is_derived else given) if not self._is_failing(step)]
+        commands = [step.command for step in steps] + [self.reported.command] * self.is_installing
+        if "PATH" not in self.reported.environment and any(re.search(r"(?<![/\w])pip3? install", c) for c in commands):
+            return [Check('python3 -m venv "$HOME/.venv"'), *steps]
+        return steps
+
+    def _is_failing(self, check: Check) -> bool:
+        return (check.command, check.directory) == (self.reported.command, self.reported.directory)
 
     def validations(self, files: Sequence[str]) -> list[tuple[str, Check]]:
         """The failing check first, then the quick ones before the slow."""

@@ -4,10 +4,11 @@ import asyncio
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import structlog
@@ -35,8 +36,7 @@ class Bubblewrap:
 
     async def shell(self, workspace: Workspace, check: Check) -> Shell:
         """The clone stands at the checkout's own path, so an editable install imports the clone."""
-        root, home = workspace.checkout, workspace.scratch / "home"
-        home.mkdir(exist_ok=True)
+        root, home = workspace.checkout, workspace.home
         seen_home = check.environment.get("HOME", "/home/cimend")
         environment = {"PATH": os.environ.get("PATH", ""), **check.environment, "HOME": seen_home}
         readable = toolchains.needed(environment, _programs(check, root), _virtualenvs(workspace))
@@ -54,23 +54,62 @@ class Bubblewrap:
         mounts += ["--bind", str(workspace.tree), str(root)]
         mounts += ["--ro-bind", str(workspace.tree / ".git"), str(root / ".git")]
 
-        # An overlay lets tools write their caches into node_modules, and forgets them. Not every kernel can.
-        lent = list(_lend(workspace, overlay=True))
-        if "--tmp-overlay" in lent and await self.trouble([*mounts, *lent]):
-            lent = list(_lend(workspace, overlay=False))
+        # An overlay lets tools write their caches into what is installed, and forgets them. Not every kernel can.
+        can_overlay = not await self.trouble([*mounts, "--overlay-src", str(home), "--tmp-overlay", "/tmp/probe"])
+
+        def unchanging(source: Path, place: Path) -> list[str]:
+            if can_overlay and source.is_dir():
+                return ["--overlay-src", str(source), "--tmp-overlay", str(place)]
+            return ["--ro-bind", str(source), str(place)]
 
         def enclose(network: bool) -> list[str]:
+            lent = [word for path in workspace.borrowed for word in unchanging(root / path, root / path)]
+            # Only `setup` may change what is installed: otherwise a check could rig the ones after it.
+            sources = [] if network else [workspace.tree / path for path in workspace.installed]
+            kept = (
+                unchanging(s, root / s.relative_to(workspace.tree)) for s in sources if s.exists() and s.resolve() == s
+            )
             return [
                 str(self.program),
                 *ISOLATION,
                 *(["--share-net"] if network else []),
                 *mounts,
+                *chain(*kept),
                 *lent,
                 "--",
             ]
 
         tools = _tool_folders(workspace, root)
         return Shell(self.settings, root, {"HOME": seen_home}, tools, partial(_relocate, root, root), enclose)
+
+    def around_agent(self, workspace: Workspace, cli: Path, folder: Path) -> list[str]:
+        """It needs the network, for the model. Of the disk it sees the clone alone."""
+        certificates = [Path(os.environ[name]) for name in NETWORK_VARIABLES if name in os.environ]
+        readable = (("--ro-bind-try", str(path), str(path)) for path in (*toolchains.system(), cli, *certificates))
+        tree = str(workspace.tree)
+        writable = (
+            "--bind",
+            str(folder),
+            str(folder),
+            "--bind",
+            tree,
+            tree,
+            "--ro-bind",
+            f"{tree}/.git",
+            f"{tree}/.git",
+        )
+        return [
+            str(self.program),
+            *ISOLATION,
+            "--share-net",
+            "--tmpfs",
+            "/tmp",
+            *chain(*readable),
+            *writable,
+            "--chdir",
+            tree,
+            "--",
+        ]
 
     async def trouble(self, mounts: Sequence[str]) -> str | None:
         process = await asyncio.create_subprocess_exec(
@@ -87,6 +126,9 @@ class Bubblewrap:
 class NoSandbox:
     settings: Settings
     why: str
+
+    def around_agent(self, workspace: Workspace, cli: Path, folder: Path) -> list[str]:
+        return []
 
     async def shell(self, workspace: Workspace, check: Check) -> Shell:
         """The clone has a path of its own, so whatever names the checkout is pointed at the clone."""
@@ -106,7 +148,7 @@ class NoSandbox:
         roots = sorted({str(clone / root) for root in borrowing.editable_roots(checkout, environments)})
         environment = {"PYTHONPATH": os.pathsep.join(roots)} if roots else {}
         if "HOME" not in check.environment:
-            environment["HOME"] = str(workspace.scratch)
+            environment["HOME"] = str(workspace.home)
         tools = _tool_folders(workspace, clone)
         return Shell(self.settings, clone, environment, tools, partial(_relocate, checkout, clone))
 
@@ -133,14 +175,6 @@ def _relocate(checkout: Path, root: Path, text: str) -> str:
         return str(root) + found[0].removeprefix(str(top)) if top else found[0]
 
     return re.sub(rf"(?<![\w.*-])(?:{re.escape(str(checkout))}(?![\w.-])|/[^\s'\":;&|<>()\0]+)", relocated, text)
-
-
-def _lend(workspace: Workspace, *, overlay: bool) -> Iterator[str]:
-    for path in (workspace.checkout / name for name in workspace.borrowed):
-        if overlay and path.name == "node_modules":
-            yield from ("--overlay-src", str(path), "--tmp-overlay", str(path))
-        else:
-            yield from ("--ro-bind", str(path), str(path))
 
 
 def _virtualenvs(workspace: Workspace) -> list[Path]:

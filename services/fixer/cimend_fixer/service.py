@@ -13,7 +13,13 @@ from cimend_fixer.state import FOLD
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
     settings = context.settings
-    mender = Mender(settings, context.bus.blobs, GitHub(settings), await find_sandbox(settings, context.bubblewrap))
+    mender = Mender(
+        settings,
+        context.bus.blobs,
+        context.bus.budget,
+        GitHub(settings),
+        await find_sandbox(settings, context.bubblewrap),
+    )
     worker = Worker(FOLD, due, give_up, mender.perform, settings.fix_slots, grace_seconds=context.grace_seconds)
     async with SlowRunner(context.bus, worker).running():
         yield Service()

@@ -78,6 +78,14 @@ class Shell:
             variables[name] = f"{variables[name]}{os.pathsep}{value}" if is_list else value
         tools = [self.root / check.directory / "node_modules/.bin", *self.tool_folders]
         path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
+        if "PATH" not in check.environment:
+            # A CI job installs into its machine. Here the system is read-only, so that goes into the home.
+            home = variables.get("HOME", "")
+            path = os.pathsep.join([f"{home}/.venv/bin", f"{home}/.local/bin", path])
+            variables |= {"npm_config_prefix": f"{home}/.local", "npm_config_update_notifier": "false", "CI": "true"}
+            variables |= dict.fromkeys(
+                ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"), os.devnull
+            )
         return variables | {"PATH": os.pathsep.join([path, *map(str, tools)])}
 
 

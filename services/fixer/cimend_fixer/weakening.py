@@ -27,6 +27,18 @@ CHECKER_SETTINGS = GitIgnoreSpec.from_lines(
         *("pytest.ini", ".coveragerc", ".pre-commit-config.yaml", ".editorconfig", ".gitignore"),
         *(".eslintrc*", "eslint.config.*", ".eslintignore", ".prettier*", "prettier.config.*", "biome.json*"),
         *("tsconfig*.json", "jest.config.*", "vitest.config.*", ".mocharc*"),
+        *(
+            "setup.cfg",
+            "tox.ini",
+            "noxfile.py",
+            "[Mm]akefile",
+            "[Jj]ustfile",
+            ".npmrc",
+            ".yarnrc*",
+            "pip.conf",
+            "uv.toml",
+        ),
+        *("sitecustomize.py", "*.pth", "pytest.py", "mypy.py", "ruff.py", "/unittest.py"),
         *(".golangci.*", "*rustfmt.toml", "*clippy.toml", ".rubocop*.yml", ".rspec"),
     ]
 )
@@ -38,6 +50,7 @@ _SKIP = re.compile(
     r"\b(?:mark\.(?:skip|skipif|xfail)|pytest\.(?:skip|xfail|importorskip)|skipTest|SkipTest|expectedFailure)\b"
     r"|@(?:unittest\.)?skip|\b(?:it|test|describe)\.(?:skip|only|todo|failing)\b|\bx(?:it|describe|test)\s*[('\"]"
     r"|\bt\.Skip|#\[ignore|@(?:Disabled|Ignore)\b"
+    r"|collect_ignore|pytest_(?:ignore_collect|collection_modifyitems|runtest_makereport|sessionfinish)|__test__ *="
 )
 _ASSERTION = re.compile(
     r"^[ \t]*assert\b|\.assert\w*\(|\bassert\w*(?:\.\w+)?!?\(|\bexpect\s*\("
@@ -52,6 +65,14 @@ _SUPPRESSION = re.compile(
     r"|pragma (?:warning disable|\w+ diagnostic ignored)|no_type_check",
     re.IGNORECASE,
 )
+_HOLLOW = re.compile(
+    r"\bdef test\w*\(.*\n\s*(?:return|pass)\b|(?:=>|\)) *\{\s*return;|\bassert (?:True|1)\s*$"
+    r"|\bor True\b|\bif (?:False|0):"
+    r"|\bexpect\(true\)|\.assertTrue\(True\)|\bexcept (?:AssertionError|Exception|BaseException)?:\s*pass"
+    r"|\b(?:sys\.|os\._|process\.)exit\(0\)",
+    re.MULTILINE,
+)
+_IMPORT = re.compile(r"\s*(?:import|from) ")
 _LAYOUT = re.compile(r"[\s'\",;()]")
 
 
@@ -85,4 +106,20 @@ def changes_checker_settings(change: Change) -> str | None:
     return None if only_layout else "changes a checker's settings"
 
 
-RULES = (removes_test, skips_test, removes_assertion, adds_suppression, changes_checker_settings)
+def empties_test(change: Change) -> str | None:
+    return "empties a test" if TEST_FILES.match_file(change.path) and _gain(_HOLLOW, change) > 0 else None
+
+
+def changed_expectation(change: Change) -> str | None:
+    """Allowed, since a test can be out of date, but a person should look."""
+    if change.before is None or not TEST_FILES.match_file(change.path):
+        return None
+    old, new = (
+        {_LAYOUT.sub("", line) for line in (text or "").splitlines() if not _IMPORT.match(line)}
+        for text in (change.before, change.after)
+    )
+    same_but_for_layout = _LAYOUT.sub("", change.before) == _LAYOUT.sub("", change.after or "")
+    return f"it changes what {change.path} expects" if old - new - {""} and not same_but_for_layout else None
+
+
+RULES = (removes_test, empties_test, skips_test, removes_assertion, adds_suppression, changes_checker_settings)

@@ -37,11 +37,15 @@ class Workspace:
     prepared: list[Check] = field(default_factory=list)  # the set-up commands that have run
     borrowed: list[str] = field(default_factory=list)  # what it lends, relative to its top
     copied: list[str] = field(default_factory=list)  # submodules, where there is no sandbox to mount them
-    _kept: list[str] = field(default_factory=list)
+    installed: list[str] = field(default_factory=list)
 
     @property
     def tree(self) -> Path:
         return self.git.directory
+
+    @property
+    def home(self) -> Path:
+        return self.scratch / "home"
 
     @property
     def has_dependencies(self) -> bool:
@@ -72,11 +76,11 @@ class Workspace:
 
     async def keep_untracked(self) -> None:
         """What is there now, such as installed dependencies, survives every reset."""
-        self._kept = await self.git.paths("ls-files", "--others", "--directory")
+        self.installed = await self.git.paths("ls-files", "--others", "--directory")
 
     async def reset(self, tree: str | None = None) -> None:
         await self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree or self.commit)
-        keep = [f"--exclude=/{_literally(path)}" for path in (*self._kept, *self.borrowed)]
+        keep = [f"--exclude=/{_literally(path)}" for path in (*self.installed, *self.borrowed)]
         await self.git("clean", "-ffdxq", *keep)
         for path in self.copied:
             borrowing.copy(self.checkout / path, self.tree / path)
@@ -87,10 +91,23 @@ class Workspace:
         return {found for name in names if (found := locate(name, directory, tracked))}
 
     async def capture(self, files: Collection[str] | None) -> str:
-        """The failing commit's tree with these files (or all tracked ones) as they are now."""
+        """The tree as it is now: only these files' changes, or else all but what is ignored or installed."""
         changed = await self.git.paths("ls-files", "--modified", "--deleted")
+        if files is None:
+            keep = [f"--exclude=/{_literally(path)}" for path in (*self.installed, *self.borrowed)]
+            new = await self.git.paths("ls-files", "--others", "--exclude-standard", *keep)
+            changed += [path for path in new if not path.endswith("/")]  # that would be another repository
         listing = b"".join(os.fsencode(path) + b"\0" for path in changed if files is None or path in files)
-        await self.git("update-index", "--remove", "-z", "--stdin", stdin=listing)
+        await self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing)
+        return await self.git("write-tree")
+
+    async def graft(self, onto: str, source: str, paths: Collection[str]) -> str:
+        """One tree, with these paths as another has them. The work tree is left at the result."""
+        await self.reset(onto)
+        if paths:
+            await self.git(
+                "--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={source}", "--", *paths
+            )
         return await self.git("write-tree")
 
     async def changes(self, tree: str) -> list[Change]:
@@ -154,6 +171,7 @@ async def scratch_clone(origin: Origin, commit: str, borrow: Collection[str]) ->
         await git("init", "-q", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
         workspace = Workspace(top, git, commit, origin.checkout or Path("/workspace", origin.name))
         await workspace.fetch(origin, commit)
+        workspace.home.mkdir()
         await git("checkout", "-q", "--detach", commit)
         if origin.checkout:
             await _share_excludes(origin.checkout, git.directory)

@@ -17,6 +17,7 @@ NEXT_STEPS = {
     Reason.SECURITY: "Review the finding, and rotate anything that leaked.",
     Reason.FIX_FAILED: "Check cimend's commit, and revert it if it does not help.",
     Reason.BAD_SETTINGS: "Mend `.cimend.toml` on the default branch, then run the job again.",
+    Reason.BUDGET: "Run the job again tomorrow (UTC), or have the operator raise the budget.",
     Reason.FORK: "Fix it in the fork; the evidence shows where.",
     Reason.NO_SANDBOX: "Have the operator run `cimend doctor`, then run the job again.",
     Reason.NOT_REPRODUCED: "Tell cimend how to run this check in `.cimend.toml`, or fix it by hand.",
@@ -186,7 +187,11 @@ def _proof(story: Story) -> str:
     attempt = story.attempts[-1]
     passing = ", ".join(code(check.command, 150) for check in attempt.checks if check.passed)
     excused = ", ".join(code(check.command, 150) for check in attempt.checks if check.failed_before)
-    lines = [f"- How: {code(attempt.summary)}", f"- Now passing: {passing}"]
+    lines = [
+        f"- How: {code(attempt.summary)}",
+        f"- Now passing: {passing}",
+        *(f"- **Please review**: {code(note)}" for note in attempt.notes),
+    ]
     return "\n".join([*lines, *([f"- Failing as before: {excused}"] if excused else [])])
 
 

@@ -49,6 +49,7 @@ def message(order: Order, attempt: FixAttempted) -> str:
         f"Fix: {untrusted.line(attempt.summary, 100)}\n\n"
         f"What failed:\n\n    {untrusted.line(order.diagnosis.root_cause, 500)}\n\n"
         f"What passes on this tree:\n\n{passed}\n\n"
-        f"{FAILURE_TRAILER}: {order.failure.failure_id}\n"
+        + "".join(f"For the reviewer: {untrusted.line(note)}\n\n" for note in attempt.notes)
+        + f"{FAILURE_TRAILER}: {order.failure.failure_id}\n"
         f"{BASE_TRAILER}: {order.failure.run.commit}\n"
     )

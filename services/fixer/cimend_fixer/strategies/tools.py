@@ -4,14 +4,15 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from cimend import fix_modes
 from cimend.events.ci import Check
 from cimend.fix_modes import FixMode
 from cimend.policy import Tool
-from cimend_fixer.checks import NOT_FOUND, Checks, Ran
+from cimend_fixer.attempt import Changed, Judge
+from cimend_fixer.checks import NOT_FOUND, Ran
 from cimend_fixer.workspace import Workspace
 
 
@@ -21,12 +22,15 @@ class Step:
     check: Check  # the one in which its tool complained
     files: frozenset[str] | None  # None when a repository's own tool names no file that the rules can read
 
+    def covers(self, other: "Step") -> bool:
+        has_files = self.files is None or (other.files is not None and other.files <= self.files)
+        return (self.mode, self.check) == (other.mode, other.check) and has_files
+
 
 @dataclass
 class ToolFix:
     steps: Sequence[Step]
     tools: Sequence[Tool]
-    _ran: list[Ran] = field(default_factory=list)
 
     @classmethod
     async def first(cls, workspace: Workspace, failed: Ran, tools: Sequence[Tool]) -> Self | None:
@@ -42,7 +46,7 @@ class ToolFix:
                 step = Step(mode, failed.check, await _mentioned(workspace, failed) or None)
             else:
                 step = Step(mode, failed.check, frozenset(named))
-            if step.files != frozenset() and step not in steps:
+            if step.files != frozenset() and not any(done.covers(step) for done in steps):
                 steps.append(step)
         return type(self)(steps, self.tools) if len(steps) > len(self.steps) else None
 
@@ -57,21 +61,18 @@ class ToolFix:
             return None
         return frozenset().union(*(step.files or () for step in self.steps))
 
-    async def change(self, checks: Checks) -> str:
+    async def change(self, judge: Judge) -> Changed:
+        checks, excuse = judge.checks, f"The fix mode of {self.name} changes nothing here."
         # Their exit status is no verdict: most fail when anything is left that they cannot mend.
         for step in self.steps:
             command = fixing_command(step.mode, step.check, sorted(step.files or ()))
-            self._ran.append(await checks.run(Check(command, step.check.directory, step.check.environment)))
+            ran = await checks.run(Check(command, step.check.directory, step.check.environment))
+            if ran.status == NOT_FOUND:
+                excuse = f"`{command}` cannot start: {ran.complaint}"
         files = sorted(self.files or ())
         where = files[0] if len(files) == 1 else f"{len(files)} files" if files else "the repository"
-        return f"apply {self.name} to {where}"
-
-    def excuse(self) -> str:
-        """Why nothing changed."""
-        missing = next((ran for ran in self._ran if ran.status == NOT_FOUND), None)
-        if missing:
-            return f"`{missing.check.command}` cannot start: {missing.complaint}"
-        return f"The fix mode of {self.name} changes nothing here."
+        tree = await checks.workspace.capture(self.files or set(await checks.workspace.git.paths("ls-files")))
+        return Changed(tree, f"apply {self.name} to {where}", excuse)
 
 
 async def _mentioned(workspace: Workspace, failed: Ran) -> frozenset[str]:

@@ -1,0 +1,118 @@
+"""Manifests and lockfiles. Installing has the network, so a manifest's change may name packages and versions only."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from cimend_fixer.changes import Change
+
+# A lockfile, its manifest, and the command that renews it without running any package's scripts.
+LOCKS = {
+    "package-lock.json": ("package.json", "npm install --package-lock-only --ignore-scripts --no-audit"),
+    "pnpm-lock.yaml": ("package.json", "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts"),
+    "yarn.lock": ("package.json", "YARN_ENABLE_SCRIPTS=0 YARN_IGNORE_SCRIPTS=1 yarn install"),
+    "uv.lock": ("pyproject.toml", "uv lock"),
+    "poetry.lock": ("pyproject.toml", "poetry lock"),
+    "Cargo.lock": ("Cargo.toml", "cargo update --workspace"),
+    "go.sum": ("go.mod", "go mod download all"),
+}
+_INSTALL = re.compile(
+    r"(?:(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install|npm (?:ci|install)|(?:pnpm|yarn|poetry|bundle) install"
+    r"|uv (?:sync|lock)|poetry check|cargo fetch|go mod download)(?: [^;&|`$\n]*)?"
+)
+_LISTS = re.compile(r"(?i)(?:\w+[-_]?)?dependencies|dependency-groups")
+_REQUIREMENTS = re.compile(r"(?:requirements|constraints)[\w.-]*\.(?:txt|in)")
+_VERSION = r"[\w.*+!^~<>=|, -]*"
+_PLAIN = re.compile(rf"(?:require )?@?\w[\w./-]*(?:\[[\w, -]+\])?{_VERSION}(?:;[\w\s.\"'<>=!()]*)?(?: *(?:#|//).*)?")
+
+
+def is_install(command: str) -> bool:
+    return all(_INSTALL.fullmatch(line.strip()) for line in re.split(r"\n|&&", command) if line.strip())
+
+
+def relocking(manifests: Collection[str], directory: str, tracked: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The lockfiles of these manifests (or, with none, those of the directory), each with its command."""
+    for lock, (manifest, command) in LOCKS.items():
+        own = [PurePosixPath(path).parent for path in manifests if PurePosixPath(path).name == manifest]
+        for folder in own if manifests else [PurePosixPath(directory)]:
+            # A workspace keeps one lockfile, at its top.
+            if path := next((str(f / lock) for f in (folder, *folder.parents) if str(f / lock) in tracked), None):
+                yield path, command
+
+
+def split(path: str, text: str | None) -> tuple[set[str], Any] | None:
+    """A manifest's dependencies, each as a line, and all the rest of it. None if it is no manifest."""
+    name, text = PurePosixPath(path).name, text or ""
+    if _REQUIREMENTS.fullmatch(name) or name == "go.mod":
+        return {line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")}, None
+    if name not in ("package.json", "pyproject.toml", "Cargo.toml"):
+        return None
+    found: set[str] = set()
+    try:
+        return found, _without_dependencies(json.loads(text) if name.endswith(".json") else tomllib.loads(text), found)
+    except (ValueError, RecursionError):
+        return set(), text
+
+
+def _without_dependencies(value: Any, found: set[str]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    for key in filter(_LISTS.fullmatch, value):
+        found.update(_lines(value[key]))
+    return {key: _without_dependencies(inner, found) for key, inner in value.items() if not _LISTS.fullmatch(key)}
+
+
+def _lines(value: Any, name: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            is_source = key in ("git", "path", "url", "registry", "source", "index") and name
+            yield from [f"{name} @ {inner}"] if is_source else _lines(inner, f"{name} {key}".strip())
+    elif isinstance(value, list):
+        yield from (line for inner in value for line in _lines(inner))
+    else:
+        yield f"{name} {value}".strip()
+
+
+def changes_dependencies(change: Change) -> bool:
+    before, after = split(change.path, change.before), split(change.path, change.after)
+    return bool(before and after and before[0] != after[0])
+
+
+def oversteps(change: Change) -> str | None:
+    if PurePosixPath(change.path).name in LOCKS:
+        return "edits a lockfile, which only cimend regenerates,"
+    before, after = split(change.path, change.before), split(change.path, change.after)
+    if not before or not after:
+        return None
+    added = after[0] - before[0]
+    is_go = change.path.endswith("go.mod")
+    if any(
+        not _PLAIN.fullmatch(line) or "=>" in line or ("/" in line and not is_go and line[0] != "@") for line in added
+    ):
+        return "adds a package source"
+    if isinstance(before[1], str):
+        return "rewrites a manifest that could not be read, with new dependencies," if added else None
+    if before[1] != after[1] and (before[0] != after[0] or _guarded(before[1]) != _guarded(after[1])):
+        return "changes scripts, sources or a checker's settings"
+    return None
+
+
+def _guarded(rest: Any) -> Any:
+    """Of a manifest's other contents, all but the package's own description."""
+    free = (
+        "project",
+        "package",
+        "name",
+        "version",
+        "description",
+        "type",
+        "main",
+        "module",
+        "exports",
+        "types",
+        "files",
+    )
+    return {key: value for key, value in rest.items() if key not in free} if isinstance(rest, dict) else rest
