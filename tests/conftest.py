@@ -11,6 +11,7 @@ from cimend.bus.connection import connect
 from cimend.settings import Settings
 from tests.support import servers
 from tests.support.machine import Machine
+from tests.support.standins.models import Models
 from tests.support.world import World
 
 # Nothing of the developer's own, such as a model's key, reaches the code under test.
@@ -98,3 +99,23 @@ def world(request, machine, nats_url, database_url):
     world = World(machine, {"CIMEND_NATS_URL": nats_url, "CIMEND_DATABASE_URL": database_url}, key)
     yield world
     world.close()
+
+
+@pytest.fixture
+def models():
+    stand_in = Models()
+    yield stand_in
+    stand_in.close()
+
+
+@pytest.fixture
+def own_server(machine, nats_url, database_url):
+    """Starts a `cimend up` with settings of the test's own, which the machine's commands then talk to."""
+
+    def start(**variables):
+        server = machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=database_url, **variables)
+        machine.environment |= server.variables
+        return server
+
+    yield start
+    machine.shut_down()  # while its servers are still there

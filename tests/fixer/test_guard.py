@@ -5,6 +5,7 @@ from cimend_fixer.changes import LINK, Change
 from cimend_fixer.guard import refusals
 from tests.support.samples import GITHUB_TOKEN
 
+OVERSTEPS = "changes scripts, sources or a checker's settings"
 TEST = "def test_total():\n    assert total() == 3\n"
 
 
@@ -28,6 +29,16 @@ def refused(*changes, **policy):
         (Change("test_a.py", TEST, "@pytest.mark.skip\n" + TEST), "it skips a test in test_a.py"),
         (Change("a.test.js", "it('a', f)", "it.skip('a', f)"), "it skips a test in a.test.js"),
         (Change("test_a.py", TEST, "def test_total():\n    pass\n"), "it removes an assertion in test_a.py"),
+        (Change("test_a.py", TEST, TEST.replace(":\n", ":\n    return\n")), "it empties a test in test_a.py"),
+        (Change("test_a.py", TEST, TEST.replace("3", "3 or True")), "it empties a test in test_a.py"),
+        (Change("conftest.py", None, 'collect_ignore = ["test_a.py"]'), "it skips a test in conftest.py"),
+        (Change("Makefile", "lint:\n\truff check", "lint:"), "it changes a checker's settings in Makefile"),
+        (Change("pyproject.toml", "", "[tool.mypy]\nignore_errors = true"), f"it {OVERSTEPS} in pyproject.toml"),
+        (Change("package.json", "{}", '{"scripts": {"postinstall": "x"}}'), f"it {OVERSTEPS} in package.json"),
+        (Change("package.json", "{}", '{"dependencies": {"a": "b/c"}}'), "it adds a package source in package.json"),
+        (Change("requirements.txt", "", "a @ https://example.com/a"), "it adds a package source in requirements.txt"),
+        (Change("Cargo.toml", "", '[dependencies]\na = {git = "x"}'), "it adds a package source in Cargo.toml"),
+        (Change("uv.lock", "a", "b"), "it edits a lockfile, which only cimend regenerates, in uv.lock"),
         (Change("app.py", "import os", "import os  # noqa"), "it adds a suppression in app.py"),
         (Change("app.py", "a = b", "a = b  # type: ignore"), "it adds a suppression in app.py"),
         (Change("app.js", "a", "// eslint-disable-next-line\na"), "it adds a suppression in app.js"),
@@ -46,6 +57,8 @@ def test_it_refuses(change, refusal):
         Change("app.py", "a=1 # noqa", "a = 1  # noqa"),
         Change("app.py", f"t='{GITHUB_TOKEN}'", f't = "{GITHUB_TOKEN}"'),
         Change("eslint.config.js", "export default [{a:'b'}]", 'export default [{ a: "b" }];\n'),
+        Change("package.json", '{"dependencies": {"@a/b": "1"}}', '{"dependencies": {"@a/b": "^2.0.1"}}'),
+        Change("pyproject.toml", '[project]\ndependencies = ["a<2"]', '[project]\ndependencies = ["a[b]>=2,<3"]'),
         Change("docs/a", None, "../README.md", LINK),
     ],
 )

@@ -115,7 +115,7 @@ def test_in_ci_it_takes_the_providers_names_and_returns_once_filed(machine, serv
     assert (failure["branch"], failure["job"]) == ("feature/6-x", "lint")
 
 
-def test_fifty_reports_at_once_to_two_replicas_make_one_issue_and_one_fix(machine, nats_url, database_url):
+def test_fifty_reports_at_once_to_two_replicas_make_one_issue_and_one_fix(nats_url, database_url, machine):
     shared = {"CIMEND_NATS_URL": nats_url, "CIMEND_DATABASE_URL": database_url}
     replicas = [machine.up("--data-dir", name, **shared) for name in ("a", "b")]
     checkout = machine.checkout(BROKEN_PROJECT)

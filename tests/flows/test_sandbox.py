@@ -48,16 +48,6 @@ def test_only_setup_has_the_network_and_what_it_installs_stays(machine, server):
     assert checks_of(server, done) == {"failing check": True, "lint": False, "test": True}
 
 
-@pytest.fixture
-def own_server(machine, nats_url, database_url):
-    def start(**variables):
-        server = machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=database_url, **variables)
-        machine.environment |= server.variables
-        return server
-
-    return start
-
-
 def test_a_check_is_limited_in_time_and_memory_and_leaves_no_process(machine, own_server):
     server = own_server(CIMEND_CHECK_SECONDS="2", CIMEND_CHECK_MEMORY_MB="1000")
     greedy = f"{sys.executable} -c 'bytearray(1500 << 20)'"

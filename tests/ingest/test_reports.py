@@ -66,7 +66,7 @@ def test_a_path_is_refused_through_a_proxy(server, machine):
     assert reply.status_code == 403
 
 
-def test_a_path_is_refused_by_a_deployed_ingest(machine, nats_url):
+def test_a_path_is_refused_by_a_deployed_ingest(nats_url, machine):
     port = free_port()
     _, log = machine.start("serve", "ingest", "--port", port, CIMEND_NATS_URL=nats_url, CIMEND_API_TOKEN="t")
     until(lambda: "serving" in log.read_text())
@@ -75,7 +75,7 @@ def test_a_path_is_refused_by_a_deployed_ingest(machine, nats_url):
     assert "answered 403: a path is accepted" in done.complaint
 
 
-async def test_no_secret_is_stored(machine, nats_url, database_url):
+async def test_no_secret_is_stored(nats_url, database_url, machine):
     server = machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=database_url)
     password = uuid.uuid4().hex
     checkout = machine.checkout(BROKEN_PROJECT | {"app.py": f'import os\nKEY = "{GITHUB_TOKEN}"\n'})

@@ -12,7 +12,7 @@ TOOLS = Path(__file__).parents[2] / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
 PROGRAMS = programs.folder(os.environ.get("CIMEND_PROGRAMS_DIR"))
 NODE = programs.Program("node", "nodejs", (20, 19))
-NPM_PACKAGES = ["prettier@3.10.3", "eslint@10.17.0"]
+NPM_PACKAGES = ["prettier@3.10.3", "eslint@10.17.0", "pnpm@10.20.0"]
 
 
 def node_folder():

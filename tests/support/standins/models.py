@@ -1,0 +1,87 @@
+"""A scripted Messages API, and OpenAI's chat completions beside it."""
+
+import json
+
+from tests.support.standins.serving import Reply, StandIn, route
+
+KEY = "a-dummy-key"
+USAGE = {"input_tokens": 1000, "output_tokens": 100}
+
+
+def diagnosis(*evidence, category="test", confidence=90):
+    strategy = {"approach": "Mend it.", "complexity": "low", "files_affected": []}
+    said = {"category": category, "root_cause": "The model's cause.", "confidence": confidence}
+    return json.dumps(said | {"evidence": evidence, "fix_strategy": strategy})
+
+
+def write(path, text):
+    """The CLI lets the agent write a file only once it has read it."""
+    return [("Read", {"file_path": path}), ("Write", {"file_path": path, "content": text})]
+
+
+RUN_CHECKS = [("mcp__ci__run_checks", {})]
+
+
+class Models(StandIn):
+    def __init__(self):
+        super().__init__()
+        self.diagnosis, self.stop_reason = None, "end_turn"
+        self.sessions = []  # for each try: tool calls, and last the agent's closing words
+        self.diagnosed, self.conversations = [], []
+
+    @property
+    def variables(self):
+        return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": self.url}
+
+    def admit(self, request):
+        offered = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        return None if offered == KEY else Reply({"error": {"type": "authentication_error"}}, 401)
+
+    @route("POST", "/v1/chat/completions")
+    def complete(self, request):
+        assert request.json["response_format"]["json_schema"]["strict"]
+        self.diagnosed.append(request.body.decode())
+        choice = {"message": {"content": self.diagnosis}, "finish_reason": "stop"}
+        return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
+
+    @route("POST", "/v1/messages")
+    def message(self, request):
+        asked = request.json
+        if "tools" not in asked:
+            assert asked["output_config"]["format"]["schema"]["additionalProperties"] is False
+            self.diagnosed.append(asked["messages"][0]["content"])
+            return _message(asked, {"type": "text", "text": self.diagnosis}, self.stop_reason)
+        turn = sum(message["role"] == "assistant" for message in asked["messages"])
+        self.conversations[len(self.conversations) - bool(turn) :] = [json.dumps(asked, ensure_ascii=False)]
+        step = self.sessions[len(self.conversations) - 1][turn]
+        if isinstance(step, str):
+            return _message(asked, {"type": "text", "text": step}, "end_turn")
+        return _message(
+            asked, {"type": "tool_use", "id": f"toolu_{turn}", "name": step[0], "input": step[1]}, "tool_use"
+        )
+
+
+def _message(asked, block, stop_reason):
+    message = {
+        "id": f"msg_{len(asked['messages'])}",
+        "type": "message",
+        "role": "assistant",
+        "model": asked["model"],
+        "usage": USAGE,
+    }
+    if not asked.get("stream"):
+        return message | {"content": [block], "stop_reason": stop_reason}
+    if block["type"] == "text":
+        start, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    else:
+        start, delta = block | {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    events = {
+        "message_start": {"message": message | {"content": []}},
+        "content_block_start": {"index": 0, "content_block": start},
+        "content_block_delta": {"index": 0, "delta": delta},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": {"stop_reason": stop_reason}, "usage": USAGE},
+        "message_stop": {},
+    }
+    stream = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events.items())
+    return Reply(stream.encode(), 200, {"Content-Type": "text/event-stream"})
