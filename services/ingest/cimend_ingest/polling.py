@@ -10,10 +10,11 @@ from typing import Any
 
 import msgspec
 import structlog
-from nats.js.errors import BucketNotFoundError, KeyNotFoundError
+from nats.js.errors import KeyNotFoundError
 from nats.js.kv import KeyValue
 
 from cimend.bus.queue import Queue
+from cimend.bus.streams import ensure_bucket
 from cimend.bus.wakes import cancel
 from cimend.errors import Unavailable, describe
 from cimend.github import Api
@@ -106,12 +107,8 @@ class Poller:
 
 @asynccontextmanager
 async def polling(deliveries: Deliveries, queue: Queue) -> AsyncIterator[None]:
-    settings, jetstream = deliveries.settings, queue.bus.jetstream
-    try:
-        progress = await jetstream.key_value(BUCKET)
-    except BucketNotFoundError:
-        progress = await jetstream.create_key_value(bucket=BUCKET, replicas=settings.nats_replicas)
-    poller = Poller(deliveries, queue, progress)
+    settings = deliveries.settings
+    poller = Poller(deliveries, queue, await ensure_bucket(queue.bus.jetstream, BUCKET, settings.nats_replicas))
     asks: dict[str, Ask] = {
         name.lower(): partial(poller.github_news, name) for name in settings.repositories if "*" not in name
     }

@@ -8,10 +8,10 @@ from typing import Self
 
 import msgspec
 from nats.js import JetStreamContext
-from nats.js.errors import BucketNotFoundError, KeyNotFoundError, KeyWrongLastSequenceError
+from nats.js.errors import KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
-from cimend.bus.streams import DAY, OUTAGES
+from cimend.bus.streams import DAY, OUTAGES, ensure_bucket
 from cimend.settings import Settings
 
 BUCKET = "budget"
@@ -33,11 +33,7 @@ class Budget:
 
     @classmethod
     async def open(cls, jetstream: JetStreamContext, settings: Settings) -> Self:
-        try:
-            bucket = await jetstream.key_value(BUCKET)
-        except BucketNotFoundError:
-            bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=3 * DAY, replicas=settings.nats_replicas)
-        return cls(bucket, settings)
+        return cls(await ensure_bucket(jetstream, BUCKET, settings.nats_replicas, 3 * DAY), settings)
 
     @asynccontextmanager
     async def reserve(self, repository: str, usd: float) -> AsyncIterator[Reservation]:

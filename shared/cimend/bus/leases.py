@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from nats.js import JetStreamContext
-from nats.js.errors import APIError, BucketNotFoundError, KeyWrongLastSequenceError, NotFoundError
+from nats.js.errors import APIError, KeyWrongLastSequenceError, NotFoundError
 from nats.js.kv import KeyValue
 
-from cimend.bus.streams import OUTAGES
+from cimend.bus.streams import OUTAGES, ensure_bucket
 
 BUCKET = "leases"
 
@@ -67,10 +67,7 @@ class Leases:
     @classmethod
     async def open(cls, jetstream: JetStreamContext, seconds: float, replicas: int) -> Self:
         # The expiry is the bucket's: a key's own would be dropped by its first renewal.
-        try:
-            bucket = await jetstream.key_value(BUCKET)
-        except BucketNotFoundError:
-            bucket = await jetstream.create_key_value(bucket=BUCKET, ttl=seconds, replicas=replicas)
+        bucket = await ensure_bucket(jetstream, BUCKET, replicas, seconds)
         return cls(bucket, (await bucket.status()).ttl or seconds)
 
     async def take(self, key: str) -> Lease | None:

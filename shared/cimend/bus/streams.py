@@ -4,6 +4,7 @@ import nats.errors
 import nats.js.errors
 from nats.js import JetStreamContext
 from nats.js.api import StreamConfig
+from nats.js.kv import KeyValue
 
 DAY = 86_400
 
@@ -24,3 +25,10 @@ async def ensure_stream(jetstream: JetStreamContext, config: StreamConfig) -> No
         await jetstream.stream_info(str(config.name))
     except nats.js.errors.NotFoundError:
         await jetstream.add_stream(config)
+
+
+async def ensure_bucket(jetstream: JetStreamContext, name: str, replicas: int, ttl: float | None = None) -> KeyValue:
+    try:
+        return await jetstream.key_value(name)
+    except nats.js.errors.BucketNotFoundError:
+        return await jetstream.create_key_value(bucket=name, ttl=ttl, replicas=replicas)

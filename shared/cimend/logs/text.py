@@ -134,6 +134,8 @@ def _why_unreadable(start: bytes) -> str | None:
     sample = start[:8192].replace(b"\0", b"")
     if len(sample) - len(sample.translate(None, _NOT_OF_TEXT)) > max(len(sample) // 25, 8):
         return "the log is binary data, not text"
+    if b"\n" not in start and start.count(b"\r") > 2 and len(start) < BLOCK_BYTES:
+        return "the log's lines end in carriage returns alone; save it with LF or CRLF line ends"
     return None
 
 

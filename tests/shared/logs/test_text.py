@@ -72,3 +72,7 @@ def test_any_log_keeps_its_line_numbers_and_its_excerpt_within_budget(pieces):
 
 def test_only_a_path_that_starts_in_the_checks_directory_becomes_relative():
     assert text.clean(b"/app/src/app/a.py http://h/app/y", "/app").data == b"src/app/a.py http://h/app/y"
+
+
+def test_line_ends_that_would_hide_all_but_the_last_line_are_named():
+    assert "carriage returns alone" in text.clean(ACTIONS.replace("\n", "\r").encode()).unreadable
