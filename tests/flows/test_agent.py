@@ -148,3 +148,10 @@ def test_lint_and_types_in_one_run_are_fixed_in_one_push(world, models):
     world.ci({"lint": "ruff check .", "types": "mypy b.py"})
     world.comment(pull, having="## CI: 2 fixed")
     assert len([request for request in world.github.writes if "receive-pack" in request.path]) == 1
+
+
+def test_a_refused_key_is_named_and_uses_none_of_the_agents_tries(machine, own_server, models):
+    own_server(**models.variables | {"ANTHROPIC_API_KEY": "wrong"})
+    assert "ANTHROPIC_API_KEY" in machine.checkout(FAILING_TEST).check(*PYTEST).json["route"]["detail"]
+    fix = machine.checkout(PROJECT | {"app.py": "print(nothing)\n"}, name="lint").check(*RUFF).json["fix"]
+    assert (fix["reason"], fix["attempts"]) == ("model_failed", 1)

@@ -43,7 +43,11 @@ def test_only_setup_has_the_network_and_what_it_installs_stays(machine, server):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = json.dumps(listener.getsockname()).replace("[", "(").replace("]", ")")
         dial = f"{sys.executable} -c 'import socket; socket.create_connection({address})'"
-        commands = with_commands(setup=f"{dial}; touch installed", test="test -e installed", lint=dial)
+        commands = with_commands(
+            setup=f"{dial}; touch installed",
+            test="test -e installed && test ! -e ~/rigged",
+            lint=f"touch ~/rigged; {dial}",
+        )
         done = machine.checkout(BROKEN_PROJECT | commands).check(*RUFF)
     assert checks_of(server, done) == {"failing check": True, "lint": False, "test": True}
 

@@ -133,3 +133,9 @@ def test_the_same_failure_on_the_fix_itself_calls_a_person(machine):
     checkout.git("merge", "--ff-only", checkout.check("sh", "check").json["fix"]["branch"])
     again = checkout.check("sh", "check", REPLAY=str(replay)).json
     assert (again["standing"], again["route"]["reason"]) == ("fix_failed", "fix_failed")
+
+
+def test_a_check_that_failed_before_but_now_for_another_reason_blocks_the_fix(machine):
+    says = "grep -q 'import os' app.py && printf 'a.py:1: error: one\\na.py:2: error: two' || echo 'a.py:1: error: new'"
+    checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'typecheck = "sh types"', "types": f"{says}; exit 1"})
+    assert escalation(checkout)[0] == "validation_failed"

@@ -18,7 +18,14 @@ from cimend_analyzer.route import route
 from cimend_analyzer.state import DIAGNOSIS_LIFE, Filed, State, Work
 
 # These speak of cimend's circumstances, not of the failure, so its next occurrence gets another look.
-HELD_BACK = (Reason.BUDGET, Reason.BAD_SETTINGS, Reason.NO_SANDBOX, Reason.INTERNAL_ERROR, Reason.DRY_RUN)
+HELD_BACK = (
+    Reason.BUDGET,
+    Reason.MODEL_FAILED,
+    Reason.BAD_SETTINGS,
+    Reason.NO_SANDBOX,
+    Reason.INTERNAL_ERROR,
+    Reason.DRY_RUN,
+)
 # These may change with the repository's settings.
 UP_TO_SETTINGS = (
     Reason.POLICY,

@@ -66,7 +66,10 @@ class Judge:
                 if failed or not files:
                     return Verdict(edited, tree, files, results=installed if failed else (), failed=failed)
             results, failed = await self.checks.validate(tree, files, reinstalled=bool(installed))
-        notes = tuple(filter(None, map(weakening.changed_expectation, changes)))
+        if not results and (unseen := [path for path in files if not manifests.lists_packages(path)]):
+            return Verdict(edited, tree, files, (f"it changes {unseen[0]}, which no check runs",))
+        callouts = (weakening.changed_expectation, manifests.other_packages)
+        notes = tuple(note for change in changes for callout in callouts if (note := callout(change)))
         return Verdict(edited, tree, files, (), notes[:20], installed + results, failed)
 
 

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from cimend.values import derive_id
 from cimend_fixer import manifests
@@ -23,9 +23,7 @@ class Cache:
 
     async def _entry(self, workspace: Workspace) -> Path:
         listed = (line.split("\t", 1) for line in await workspace.git.paths("ls-tree", "-r", workspace.commit))
-        locks = [
-            blob for blob, path in listed if PurePosixPath(path).name in manifests.LOCKS or manifests.split(path, "")
-        ]
+        locks = [blob for blob, path in listed if manifests.lists_packages(path)]
         return self.folder / derive_id(self.repository, *locks)
 
     async def restore(self, workspace: Workspace) -> None:

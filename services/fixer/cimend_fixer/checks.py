@@ -51,7 +51,7 @@ class Checks:
     plan: Plan
     earlier: Sequence["Checks"] = ()  # of the fixes that this one is made upon, which must keep passing
     cache: Cache | None = None
-    _skipped: list[str] = field(default_factory=list)
+    _broken_steps: dict[str, str] = field(default_factory=dict)  # of the job's own, with what each said
     _before: list[Ran] = field(default_factory=list)
 
     async def run(self, check: Check, *, network: bool = False) -> Ran:
@@ -71,7 +71,10 @@ class Checks:
                 await self.cache.save(self.workspace)
             await self.workspace.reset(commit)
             ran = await self.run(self.plan.failing, network=self.plan.is_installing)
-        lacks = [*self.plan.reported.needs, *self._skipped]
+        broken = (
+            f"the step `{step[:80]}`, which fails here ({said[:150]})" for step, said in self._broken_steps.items()
+        )
+        lacks = [*self.plan.reported.needs, *broken]
         advice = f"In CI it also had {', '.join(lacks)}. {ADVICE}" if lacks else ADVICE
         if ran.passed:
             raise NotReproduced(f"The check passes in a fresh clone of the commit. {advice}")
@@ -83,14 +86,15 @@ class Checks:
     async def reinstall(self, tree: str, changed: Sequence[str]) -> tuple[str, tuple[CheckResult, ...], Ran | None]:
         """Renew the lockfiles and install again. That has the network, so of the change it sees the manifests alone."""
         workspace, failing = self.workspace, self.plan.failing
-        installing = await workspace.graft(workspace.commit, tree, changed)
+        await workspace.uninstall_if_stale()
+        installing = await self._base_with_manifests_of(tree)
         locks = dict(manifests.relocking(changed, failing.directory, set(await workspace.git.paths("ls-files"))))
         steps = [
             ("lockfile", Check(command, dirname(lock) or ".", failing.environment)) for lock, command in locks.items()
         ]
         steps += [("setup", setup) for setup in self.plan.setups(changed)]
         steps += [("failing check", failing)] * self.plan.is_installing
-        workspace.prepared.clear()  # the next try starts from the old dependencies
+        workspace.is_stale = True
         results = []
         for name, check in steps:
             ran = await self.run(check, network=True)
@@ -110,7 +114,9 @@ class Checks:
             return (await self._result("setup", failed),), failed
         results = []
         # An installation that has just passed is not repeated without its network.
-        for name, check in self.plan.validations(files)[reinstalled and self.plan.is_installing :]:
+        ran_first = [step for step in self.plan.earlier_checks if step.command not in self._broken_steps]
+        wanted = [*self.plan.validations(files), *(("earlier step", step) for step in ran_first)]
+        for name, check in wanted[reinstalled and self.plan.is_installing :]:
             # Each check gets exactly the tree that would be committed, whatever the one before it wrote.
             await self.workspace.reset(tree)
             ran = await self.run(check)
@@ -126,25 +132,31 @@ class Checks:
 
     def start_over(self) -> None:
         """The workspace is on another commit, which may need other dependencies and fail in other ways."""
-        self.workspace.prepared.clear()
+        self.workspace.is_stale = True
         self._before.clear()
 
     async def _prepare(self, files: Sequence[str]) -> Ran | None:
         # A checkout that lends its installed dependencies is set up already.
         if self.workspace.has_dependencies:
             return None
+        await self.workspace.uninstall_if_stale()
         for setup in self.plan.setups(files):
             if setup not in self.workspace.prepared:
-                await self.workspace.reset()  # it has the network, so it never sees a change
+                await self._base_with_manifests_of(self.workspace.commit)
                 ran = await self.run(setup, network=True)
                 if not ran.passed and not self.plan.is_derived:
                     return ran
                 if not ran.passed:  # such as one that needs root; the check may do without
-                    self._skipped.append(f"the step `{setup.command[:80]}`, which fails here ({ran.complaint[:150]})")
+                    self._broken_steps[setup.command] = ran.complaint
                 await self.workspace.keep_untracked()
                 await self.workspace.reset()
                 self.workspace.prepared.append(setup)
         return None
+
+    async def _base_with_manifests_of(self, tree: str) -> str:
+        """All that a command with the network may see of any fix. The work tree is left at it."""
+        changed = await self.workspace.git.paths("diff-tree", "-r", "--name-only", self.workspace.base, tree)
+        return await self.workspace.graft(self.workspace.base, tree, list(filter(manifests.lists_packages, changed)))
 
     async def _failed_before(self, after: Ran) -> bool:
         if after.status in (TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND):
@@ -172,7 +184,5 @@ def fails_the_same_way(reported: Reading, here: Reading) -> bool:
 
 
 def adds_no_failure(before: Reading, after: Reading) -> bool:
-    if before.fingerprint == after.fingerprint:
-        return True
-    known = set(after.failed_tests) <= set(before.failed_tests) and set(after.files) <= set(before.files)
-    return known and after.tools == before.tools and 0 < after.errors < before.errors
+    same = before.fingerprint == after.fingerprint or (bool(after.causes) and set(after.causes) <= set(before.causes))
+    return same and after.errors <= before.errors

@@ -25,8 +25,27 @@ _INSTALL = re.compile(
 )
 _LISTS = re.compile(r"(?i)(?:\w+[-_]?)?dependencies|dependency-groups")
 _REQUIREMENTS = re.compile(r"(?:requirements|constraints)[\w.-]*\.(?:txt|in)")
+_DESCRIPTIVE = ("name", "version", "description", "readme", "license", "requires-python", "type", "main", "types")
 _VERSION = r"[\w.*+!^~<>=|, -]*"
 _PLAIN = re.compile(rf"(?:require )?@?\w[\w./-]*(?:\[[\w, -]+\])?{_VERSION}(?:;[\w\s.\"'<>=!()]*)?(?: *(?:#|//).*)?")
+
+
+def lists_packages(path: str) -> bool:
+    return PurePosixPath(path).name in LOCKS or split(path, "") is not None
+
+
+def other_packages(change: Change) -> str | None:
+    """For the reviewer: a version is routine, but a package that comes or goes is a decision."""
+    before, after = split(change.path, change.before), split(change.path, change.after)
+    if not before or not after:
+        return None
+    old, new = (
+        {re.split(r"[\s\[<>=!~;]", line.removeprefix("require "))[0] for line in side[0]} for side in (before, after)
+    )
+    said = [
+        f"{verb} {', '.join(sorted(names))}" for verb, names in (("adds", new - old), ("removes", old - new)) if names
+    ]
+    return f"it {' and '.join(said)} in {change.path}"[:400] if said else None
 
 
 def is_install(command: str) -> bool:
@@ -90,7 +109,10 @@ def oversteps(change: Change) -> str | None:
     added = after[0] - before[0]
     is_go = change.path.endswith("go.mod")
     if any(
-        not _PLAIN.fullmatch(line) or "=>" in line or ("/" in line and not is_go and line[0] != "@") for line in added
+        not _PLAIN.fullmatch(line)
+        or re.search(r"=>|\.(?:tgz|tar|zip|whl)\b", line)
+        or ("/" in line and not is_go and line[0] != "@")
+        for line in added
     ):
         return "adds a package source"
     if isinstance(before[1], str):
@@ -102,17 +124,7 @@ def oversteps(change: Change) -> str | None:
 
 def _guarded(rest: Any) -> Any:
     """Of a manifest's other contents, all but the package's own description."""
-    free = (
-        "project",
-        "package",
-        "name",
-        "version",
-        "description",
-        "type",
-        "main",
-        "module",
-        "exports",
-        "types",
-        "files",
-    )
-    return {key: value for key, value in rest.items() if key not in free} if isinstance(rest, dict) else rest
+    if not isinstance(rest, dict):
+        return rest
+    inner = {key: _guarded(value) if key in ("project", "package") else value for key, value in rest.items()}
+    return {key: value for key, value in inner.items() if key not in _DESCRIPTIVE and value != {}}

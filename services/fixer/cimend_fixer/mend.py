@@ -1,5 +1,6 @@
 """One run's fixes, from their routes to their ends: reproduce, try, deliver together."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ from pathlib import Path
 from cimend import fix_modes, policy, telemetry
 from cimend.bus.blobs import Blobs
 from cimend.bus.budget import Budget, BudgetSpent
+from cimend.bus.setbacks import Setback
 from cimend.bus.slow import Shift
+from cimend.errors import PassingFault, Unavailable
 from cimend.events.catalogue import BranchRemoved, FixAttempted, FixFinished, FixReproduced
 from cimend.events.vocabulary import Category, Outcome, Reason
 from cimend.github import GitHub
@@ -28,9 +31,11 @@ from cimend_fixer.sandbox import Bubblewrap, NoSandbox
 from cimend_fixer.state import Order, State
 from cimend_fixer.strategies.agent import AgentFix
 from cimend_fixer.strategies.relock import Relock
+from cimend_fixer.strategies.session import KeyRefused
 from cimend_fixer.strategies.tools import ToolFix
 from cimend_fixer.workspace import Workspace, scratch_clone
 
+LONGEST_WAIT_SECONDS = 120
 RESOLVED = "The failure was gone before the fix was ready."
 
 
@@ -63,8 +68,12 @@ class Mender:
                 workspace.borrowed = [p for p in workspace.borrowed if not is_dependencies(workspace.checkout / p)]
             bench = Bench(self, workspace, shift)
             for order in orders:
-                if ending := await bench.fix(order):
-                    endings.append(ending)
+                try:
+                    endings += filter(None, [await bench.fix(order)])
+                except Unavailable:
+                    if not bench.fixes:
+                        raise
+                    break  # what is finished is delivered; the rest is due again
             if not bench.fixes:
                 return endings
             current = (await shift.confirm()).orders
@@ -73,7 +82,7 @@ class Mender:
                     fix.order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED) for fix in bench.fixes
                 ]
             with telemetry.span("fix deliver"):
-                return endings + await destination.deliver(workspace, bench.fixes, bench.rebase)
+                return endings + await _deliver(destination, bench)
 
     @property
     def has_agent(self) -> bool:
@@ -160,6 +169,8 @@ class Bench:
             original = still
         try:
             tried = await self._try(order, checks, original)
+        except KeyRefused as refusal:
+            return order.escalate(Reason.MODEL_FAILED, str(refusal))
         except BudgetSpent as spent:
             return order.escalate(Reason.BUDGET, str(spent))
         if not tried or not tried.event.validated:
@@ -206,13 +217,27 @@ class Bench:
             if not (head_after := await workspace.replay(fix.commit, head)):
                 return False
             fix.commit = head = head_after
-        workspace.commit = (await workspace.git("rev-parse", f"{head}~{len(self.fixes)}")).strip()
+        workspace.base = workspace.commit = await workspace.git("rev-parse", f"{head}~{len(self.fixes)}")
         for fix, checks in zip(self.fixes, self._checks, strict=True):
             checks.start_over()
             if (await checks.validate(head, fix.attempt.files))[1]:
                 return False
         workspace.commit = head
         return True
+
+
+async def _deliver(destination: Destination, bench: Bench) -> list[FixFinished]:
+    """A fix may have cost money, so a short outage is sat out with it in hand."""
+    setback, orders = Setback(), [fix.order for fix in bench.fixes]
+    while True:
+        try:
+            # A request that gave no answer may have taken effect.
+            settled = await destination.settled(orders) if setback.waits else []
+            return settled or await destination.deliver(bench.workspace, bench.fixes, bench.rebase)
+        except (Unavailable, PassingFault) as error:
+            if (seconds := setback.put_off(error)) > LONGEST_WAIT_SECONDS:
+                raise
+            await asyncio.sleep(seconds)
 
 
 def _reinstalls(order: Order) -> bool:

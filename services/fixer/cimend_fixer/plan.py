@@ -12,6 +12,7 @@ from cimend.events.ci import Check
 from cimend.policy import Commands, Part, RepositorySettings
 from cimend_fixer import manifests
 
+_CHECKER = re.compile(r"\b(?:ruff|flake8|black|isort|mypy|pyright|pytest|eslint|prettier|tsc|lint|typecheck|test)\b")
 _SCRIPT = re.compile(r"(?:(?:^|[;&|]\s*)\./|\b(?:ba)?sh )([\w./-]+)")
 
 
@@ -46,6 +47,12 @@ class Plan:
             *(getattr(part, name) or "" for part in parts for name in ("lint", "typecheck", "test", "setup")),
         ]
         return {PurePosixPath(found).name for command in commands for found in _SCRIPT.findall(command)}
+
+    @property
+    def earlier_checks(self) -> list[Check]:
+        """Steps of the job that ran before the failing one and are checks themselves, which a fix must not break."""
+        steps = self.reported.setup if self.is_derived else ()
+        return [step for step in steps if _CHECKER.search(step.command) and "install" not in step.command]
 
     def setups(self, files: Sequence[str] = ()) -> list[Check]:
         given = [self._check(commands, commands.setup) for commands in self._covering(files) if commands.setup]

@@ -43,8 +43,9 @@ class Bubblewrap:
         readable += [Path(folder).expanduser() for folder in self.settings.toolchains]
         readable += [Path(os.environ[name]) for name in NETWORK_VARIABLES if name in os.environ]
 
-        mounts = ["--size", str(TMP_BYTES), "--tmpfs", "/tmp"]
-        mounts += ["--bind", str(home), seen_home] if seen_home.strip("/") else []
+        tmp = ["--size", str(TMP_BYTES), "--tmpfs", "/tmp"]
+        own_home = ["--bind", str(home), seen_home] if seen_home.strip("/") else []
+        mounts: list[str] = []
         system = toolchains.system()
         for path in (*system, *(p for p in readable if not any(map(p.is_relative_to, (root, *system))))):
             mounts += ["--ro-bind-try", str(path), str(path)]
@@ -55,7 +56,9 @@ class Bubblewrap:
         mounts += ["--ro-bind", str(workspace.tree / ".git"), str(root / ".git")]
 
         # An overlay lets tools write their caches into what is installed, and forgets them. Not every kernel can.
-        can_overlay = not await self.trouble([*mounts, "--overlay-src", str(home), "--tmp-overlay", "/tmp/probe"])
+        can_overlay = not await self.trouble(
+            [*tmp, *own_home, *mounts, "--overlay-src", str(home), "--tmp-overlay", "/tmp/probe"]
+        )
 
         def unchanging(source: Path, place: Path) -> list[str]:
             if can_overlay and source.is_dir():
@@ -66,6 +69,10 @@ class Bubblewrap:
             lent = [word for path in workspace.borrowed for word in unchanging(root / path, root / path)]
             # Only `setup` may change what is installed: otherwise a check could rig the ones after it.
             sources = [] if network else [workspace.tree / path for path in workspace.installed]
+            at_home = own_home
+            if own_home and not network:
+                is_set_up = workspace.prepared or workspace.is_stale
+                at_home = unchanging(home, Path(seen_home)) if is_set_up else ["--tmpfs", seen_home]
             kept = (
                 unchanging(s, root / s.relative_to(workspace.tree)) for s in sources if s.exists() and s.resolve() == s
             )
@@ -73,6 +80,8 @@ class Bubblewrap:
                 str(self.program),
                 *ISOLATION,
                 *(["--share-net"] if network else []),
+                *tmp,
+                *at_home,
                 *mounts,
                 *chain(*kept),
                 *lent,

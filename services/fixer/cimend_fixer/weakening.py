@@ -1,7 +1,6 @@
 """Ways to make a check pass without mending anything. Each rule compares a file before and after."""
 
 import re
-from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -10,6 +9,7 @@ from cimend_fixer.changes import Change
 TEST_FILES = GitIgnoreSpec.from_lines(
     [
         "test*.py",
+        "conftest.py",
         "*_test.*",
         "*_spec.*",
         "*.test.*",
@@ -24,7 +24,7 @@ TEST_FILES = GitIgnoreSpec.from_lines(
 CHECKER_SETTINGS = GitIgnoreSpec.from_lines(
     [
         *("ruff.toml", ".ruff.toml", ".flake8", ".isort.cfg", "*pylintrc", "*mypy.ini", "pyrightconfig.json"),
-        *("pytest.ini", ".coveragerc", ".pre-commit-config.yaml", ".editorconfig", ".gitignore"),
+        *("*pytest.ini", "*pytest.toml", ".coveragerc", ".pre-commit-config.yaml", ".editorconfig", ".gitignore"),
         *(".eslintrc*", "eslint.config.*", ".eslintignore", ".prettier*", "prettier.config.*", "biome.json*"),
         *("tsconfig*.json", "jest.config.*", "vitest.config.*", ".mocharc*"),
         *(
@@ -50,15 +50,17 @@ _SKIP = re.compile(
     r"\b(?:mark\.(?:skip|skipif|xfail)|pytest\.(?:skip|xfail|importorskip)|skipTest|SkipTest|expectedFailure)\b"
     r"|@(?:unittest\.)?skip|\b(?:it|test|describe)\.(?:skip|only|todo|failing)\b|\bx(?:it|describe|test)\s*[('\"]"
     r"|\bt\.Skip|#\[ignore|@(?:Disabled|Ignore)\b"
+    r"|(?<![.\w])(?:skip|xfail)\(|\.skipIf\(|go:build ignore"
     r"|collect_ignore|pytest_(?:ignore_collect|collection_modifyitems|runtest_makereport|sessionfinish)|__test__ *="
 )
 _ASSERTION = re.compile(
-    r"^[ \t]*assert\b|\.assert\w*\(|\bassert\w*(?:\.\w+)?!?\(|\bexpect\s*\("
+    r"^[ \t]*assert\b|\.assert\w*\(|\bassert\w*(?:\.\w+)?!?\(|(?<![.\w])expect\s*\("
     r"|\bpytest\.(?:raises|warns)\b|\bt\.(?:Error|Fatal)",
     re.MULTILINE,
 )
 _SUPPRESSION = re.compile(
-    r"#\s*(?:(?:ruff|flake8):\s*)?noqa|(?:type|pyright|ty|ruff):\s*(?:ignore|disable)|mypy:\s*(?:ignore|disable|allow)"
+    r"#\s*(?:(?:ruff|flake8):\s*)?noqa|#\s*(?:type|ty|ruff):\s*(?:ignore|disable)\b|#\s*pyright:|/\*\s*eslint "
+    r"|mypy:\s*(?:ignore|disable|allow)"
     r"|pylint:\s*(?:disable|skip)|fmt:\s*(?:off|skip)|isort:\s*(?:skip|off)|#\s*nosec|pragma:\s*no cover"
     r"|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|(?:prettier|biome)-ignore|(?:istanbul|c8) ignore"
     r"|//\s*nolint|#!?\[(?:allow|expect)\(|rustfmt::skip|@SuppressWarnings|rubocop:\s*(?:disable|todo)"
@@ -66,12 +68,14 @@ _SUPPRESSION = re.compile(
     re.IGNORECASE,
 )
 _HOLLOW = re.compile(
-    r"\bdef test\w*\(.*\n\s*(?:return|pass)\b|(?:=>|\)) *\{\s*return;|\bassert (?:True|1)\s*$"
+    r"^[ \t]+return;?[ \t]*$|\bexcept AssertionError"
+    r"|\bdef test\w*\(.*\n\s*pass\b|(?:=>|\)) *\{\s*return;|\bassert (?:True|1)\s*$"
     r"|\bor True\b|\bif (?:False|0):"
     r"|\bexpect\(true\)|\.assertTrue\(True\)|\bexcept (?:AssertionError|Exception|BaseException)?:\s*pass"
     r"|\b(?:sys\.|os\._|process\.)exit\(0\)",
     re.MULTILINE,
 )
+_PROSE = re.compile(r'(?ms)^[ \t]*(?:(?:#(?!\[)|//)[^\n]*|""".{0,20000}?"""|/\*.{0,20000}?\*/)')
 _IMPORT = re.compile(r"\s*(?:import|from) ")
 _LAYOUT = re.compile(r"[\s'\",;()]")
 
@@ -80,11 +84,19 @@ def _gain(pattern: re.Pattern[str], change: Change) -> int:
     return len(pattern.findall(change.after or "")) - len(pattern.findall(change.before or ""))
 
 
+def _code_of(change: Change) -> Change:
+    """Without comments and docstrings, where a test may have been put to rest."""
+    return Change(change.path, *(text and _PROSE.sub("", text) for text in (change.before, change.after)))
+
+
+def _holds_tests(change: Change) -> bool:
+    return bool(TEST_FILES.match_file(change.path)) or "#[test]" in (change.before or "")
+
+
 def removes_test(change: Change) -> str | None:
     if change.after is None and TEST_FILES.match_file(change.path):
         return "deletes tests"
-    may_hold_tests = TEST_FILES.match_file(change.path) or PurePosixPath(change.path).suffix == ".rs"
-    return "deletes a test" if may_hold_tests and _gain(_TEST, change) < 0 else None
+    return "deletes a test" if _holds_tests(change) and _gain(_TEST, _code_of(change)) < 0 else None
 
 
 def skips_test(change: Change) -> str | None:
@@ -92,7 +104,7 @@ def skips_test(change: Change) -> str | None:
 
 
 def removes_assertion(change: Change) -> str | None:
-    return "removes an assertion" if _gain(_ASSERTION, change) < 0 else None
+    return "removes an assertion" if _holds_tests(change) and _gain(_ASSERTION, _code_of(change)) < 0 else None
 
 
 def adds_suppression(change: Change) -> str | None:
@@ -111,15 +123,14 @@ def empties_test(change: Change) -> str | None:
 
 
 def changed_expectation(change: Change) -> str | None:
-    """Allowed, since a test can be out of date, but a person should look."""
-    if change.before is None or not TEST_FILES.match_file(change.path):
+    """Allowed, since a test can be out of date. But a test can be rigged in many ways, so a person should look."""
+    if not TEST_FILES.match_file(change.path):
         return None
     old, new = (
-        {_LAYOUT.sub("", line) for line in (text or "").splitlines() if not _IMPORT.match(line)}
+        _LAYOUT.sub("", "".join(line for line in (text or "").splitlines() if not _IMPORT.match(line)))
         for text in (change.before, change.after)
     )
-    same_but_for_layout = _LAYOUT.sub("", change.before) == _LAYOUT.sub("", change.after or "")
-    return f"it changes what {change.path} expects" if old - new - {""} and not same_but_for_layout else None
+    return f"it changes what {change.path} expects or does" if old != new else None
 
 
 RULES = (removes_test, empties_test, skips_test, removes_assertion, adds_suppression, changes_checker_settings)

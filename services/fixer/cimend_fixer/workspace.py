@@ -32,8 +32,10 @@ class Origin:
 class Workspace:
     scratch: Path
     git: Git
-    commit: str  # what a change is made upon
+    base: str  # the commit as people wrote it, which alone may be run with the network
+    commit: str  # what a change is made upon: the base, or the last fix
     checkout: Path  # the original; for a repository that is elsewhere, where the sandbox shows the clone
+    is_stale: bool = False  # what is installed was for another try's manifests, or another base
     prepared: list[Check] = field(default_factory=list)  # the set-up commands that have run
     borrowed: list[str] = field(default_factory=list)  # what it lends, relative to its top
     copied: list[str] = field(default_factory=list)  # submodules, where there is no sandbox to mount them
@@ -73,6 +75,11 @@ class Workspace:
         return await self.git(
             "commit-tree", tree, "-p", onto, stdin=await self.git.raw("log", "-1", "--format=%B", commit)
         )
+
+    async def uninstall_if_stale(self) -> None:
+        if self.is_stale:
+            self.is_stale, self.installed, self.prepared = False, [], []
+            await asyncio.to_thread(shutil.rmtree, self.home / ".venv", ignore_errors=True)
 
     async def keep_untracked(self) -> None:
         """What is there now, such as installed dependencies, survives every reset."""
@@ -169,7 +176,7 @@ async def scratch_clone(origin: Origin, commit: str, borrow: Collection[str]) ->
         git = isolated_git(top / "clone" / origin.name)
         git.directory.mkdir(parents=True)
         await git("init", "-q", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
-        workspace = Workspace(top, git, commit, origin.checkout or Path("/workspace", origin.name))
+        workspace = Workspace(top, git, commit, commit, origin.checkout or Path("/workspace", origin.name))
         await workspace.fetch(origin, commit)
         workspace.home.mkdir()
         await git("checkout", "-q", "--detach", commit)

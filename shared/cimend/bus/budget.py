@@ -41,10 +41,12 @@ class Budget:
         day, limits = datetime.now(UTC).strftime("%Y-%m-%d"), self.settings
 
         def check(spent: dict[str, float]) -> None:
-            if spent[repository] > limits.repository_daily_budget_usd:
-                raise BudgetSpent(f"Today's ${limits.repository_daily_budget_usd:g} for this repository is spent.")
-            if sum(spent.values()) > limits.daily_budget_usd:
-                raise BudgetSpent(f"Today's ${limits.daily_budget_usd:g} for all repositories is spent.")
+            for setting, used in (
+                ("repository_daily_budget_usd", spent[repository]),
+                ("daily_budget_usd", sum(spent.values())),
+            ):
+                if used > (limit := getattr(limits, setting)):
+                    raise BudgetSpent(f"A call may cost ${usd:.2f}, more than is left today of {setting} (${limit:g}).")
 
         await self._add(day, repository, usd, check)
         reservation = Reservation(usd)

@@ -28,6 +28,7 @@ class Reading(Value):
     tools: tuple[str, ...] = ()
     summary: str = ""
     errors: int = 0
+    causes: tuple[str, ...] = ()  # a short hash of each, so that two failures can be compared error by error
     failed_tests: tuple[str, ...] = ()
     locations: tuple[Location, ...] = ()
     step: str = ""  # the failing one, as far as the log itself says

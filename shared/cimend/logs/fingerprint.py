@@ -26,6 +26,10 @@ def fingerprint(log: Log, headline: int | None, causes: Sequence[Hit], command: 
     return f"{VERSION}:{derive_id(*sorted(keys))}"
 
 
+def each(log: Log, causes: Sequence[Hit]) -> list[str]:
+    return sorted({derive_id(_key(log, hit))[:8] for hit in causes})
+
+
 def _key(log: Log, hit: Hit) -> str:
     found = hit.found
     if not found:

@@ -45,6 +45,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
     lead = verdict.headline_of(hits, layout, last_words)
     headline = lead.number if lead else last_words
     errors = verdict.errors_of(hits, lead)
+    causes = verdict.causes_of(hits, lead, errors)
     category, confidence = verdict.classify(hits, lead, bool(lead and finder.names_fault(lead.number)))
     around = excerpt.Surroundings(log, layout, baseline, finder.is_noise)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
@@ -53,7 +54,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         return Line(number, log.text(number)[:TEXT_CHARACTERS])
 
     return Reading(
-        fingerprint=fingerprint.fingerprint(log, headline, verdict.causes_of(hits, lead, errors), command),
+        fingerprint=fingerprint.fingerprint(log, headline, causes, command),
         headline=line(headline) if headline else None,
         excerpt=excerpt.select(around, hits, headline, budget),
         evidence=tuple(map(line, _evidence(log, headline, lead, errors))),
@@ -62,6 +63,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         tools=tuple(dict.fromkeys(hit.rule.tool for hit in ([lead, *errors] if lead and errors else ()))),
         summary=_summary(log, headline, lead, errors),
         errors=len(errors),
+        causes=tuple(fingerprint.each(log, causes)) if len(causes) <= MAX_LISTED else (),
         failed_tests=_failed_tests(tested),
         locations=_locations(errors),
         step=layout.failing.name[:TEXT_CHARACTERS],

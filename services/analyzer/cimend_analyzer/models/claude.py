@@ -35,6 +35,8 @@ async def ask(settings: Settings, system: str, prompt: str, schema: dict[str, An
     except anthropic.APIConnectionError:
         raise Unavailable("the model's API cannot be reached") from None
     except anthropic.APIStatusError as error:
+        if error.status_code == 401:
+            raise BadAnswer("its API does not accept ANTHROPIC_API_KEY") from None
         if error.status_code != 429 and error.status_code < 500:
             raise BadAnswer(f"its API answered {error.status_code}: {error.message[:300]}") from None
         wait = error.response.headers.get("retry-after", "")

@@ -1,5 +1,6 @@
 """Any endpoint that speaks OpenAI's chat completions, local ones included."""
 
+import asyncio
 from typing import Any
 
 import httpx
@@ -25,7 +26,7 @@ async def ask(settings: Settings, system: str, prompt: str, schema: dict[str, An
     }
     try:
         async with httpx.AsyncClient(timeout=settings.model_seconds, trust_env=not remote.is_loopback(url)) as http:
-            reply = await http.post(url, json=body, headers=headers)
+            reply = await asyncio.wait_for(http.post(url, json=body, headers=headers), settings.model_seconds)
         if reply.status_code == 401:
             raise Refused("the model's API", reply)
         said = remote.checked("the model's API", reply).json()
@@ -38,7 +39,7 @@ async def ask(settings: Settings, system: str, prompt: str, schema: dict[str, An
             int(usage.get("completion_tokens", 0)),
             flaw,
         )
-    except httpx.ReadTimeout:
+    except (httpx.ReadTimeout, TimeoutError):
         raise PassingFault(f"the model gave no answer in {settings.model_seconds:g} s") from None
     except httpx.HTTPError:
         raise Unavailable("the model's API cannot be reached") from None

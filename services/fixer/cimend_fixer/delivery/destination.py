@@ -45,11 +45,12 @@ def branch_for(order: Order, id: str) -> str:
 
 def message(order: Order, attempt: FixAttempted) -> str:
     passed = "\n".join(f"    {untrusted.line(check.command)}" for check in attempt.checks if check.passed)
+    excused = [f"`{check.command}` fails as it did before" for check in attempt.checks if check.failed_before]
     return (
         f"Fix: {untrusted.line(attempt.summary, 100)}\n\n"
         f"What failed:\n\n    {untrusted.line(order.diagnosis.root_cause, 500)}\n\n"
         f"What passes on this tree:\n\n{passed}\n\n"
-        + "".join(f"For the reviewer: {untrusted.line(note)}\n\n" for note in attempt.notes)
+        + "".join(f"For the reviewer: {untrusted.line(note)}\n\n" for note in (*attempt.notes, *excused))
         + f"{FAILURE_TRAILER}: {order.failure.failure_id}\n"
         f"{BASE_TRAILER}: {order.failure.run.commit}\n"
     )

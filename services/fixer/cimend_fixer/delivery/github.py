@@ -90,7 +90,7 @@ class Hosted:
         return list(await api.get("/pulls", state="all", head=f"{owner}:{branch}"))
 
     async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
-        run, base = self.failure.run, self.failure.run.commit
+        run, base = self.failure.run, workspace.base
         for _ in range(MAX_REBASES + 1):
             branch = None if run.fork else await self._branch(run.branch)
             if not branch and not run.fork:

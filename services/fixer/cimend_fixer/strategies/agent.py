@@ -59,11 +59,11 @@ class AgentFix:
                 await workspace.reset((await self.tools.change(judge)).tree)
             try:
                 ending = await session.converse(settings, self.sandbox, workspace, system, prompt, run_checks)
-            except Unavailable:
+            except (Unavailable, session.KeyRefused):
                 reservation.usd = 0  # it was turned away
                 raise
             reservation.usd = reservation.usd if ending.charge is None else ending.charge
-        said = untrusted.cut(redact_text(ending.said.strip().rpartition("\n")[2]), 200)
+        said = untrusted.cut(redact_text(_summary(ending.said)), 200)
         return Changed(
             await workspace.capture(None),
             said or "mend the failing check",
@@ -103,6 +103,12 @@ class AgentFix:
             failure="\n\n".join(failure),
             earlier="\n\n".join(filter(None, earlier)),
         )
+
+
+def _summary(said: str) -> str:
+    """Its last line of prose."""
+    prose = "\n".join(said.split("```")[::2])
+    return prose.strip().rpartition("\n")[2].strip()
 
 
 def _advice(last: Attempt, judge: Judge) -> str:

@@ -31,6 +31,10 @@ OF_THE_SDK = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_AGENT_SDK_VERSION", "CLAUDE_CODE
 WIND_DOWN_SECONDS = 10
 
 
+class KeyRefused(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Ending:
     said: str
@@ -146,7 +150,12 @@ def _ending(settings: Settings, result: "ResultMessage | None", timed_out: bool,
     status = result.api_error_status or 0
     if not timed_out and not read and (status == 429 or status >= 500):
         raise Unavailable(f"the model's API answered {status}")
-    limits = {"error_max_turns": "it ran out of turns", "error_max_budget_usd": "it ran out of money"}
+    if status == 401:
+        raise KeyRefused("The model's API does not accept ANTHROPIC_API_KEY.")
+    limits = {
+        "error_max_turns": "it ran out of turns (agent_turns)",
+        "error_max_budget_usd": "it ran out of money (agent_budget_usd)",
+    }
     trouble = limits.get(result.subtype) or f"the model's API failed: {(result.result or result.subtype)[:200]}"
     return Ending(
         "" if result.is_error else result.result or "",
