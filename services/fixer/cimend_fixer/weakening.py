@@ -86,7 +86,7 @@ def _gain(pattern: re.Pattern[str], change: Change) -> int:
 
 def _code_of(change: Change) -> Change:
     """Without comments and docstrings, where a test may have been put to rest."""
-    return Change(change.path, *(text and _PROSE.sub("", text) for text in (change.before, change.after)))
+    return Change(change.path, _PROSE.sub("", change.before or ""), _PROSE.sub("", change.after or ""))
 
 
 def _holds_tests(change: Change) -> bool:
