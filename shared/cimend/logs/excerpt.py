@@ -78,7 +78,7 @@ def select(around: Surroundings, hits: Sequence[Hit], headline: int | None, budg
     walked: set[tuple[int, int]] = set()
     repeats: Counter[bytes] = Counter()
     put_off: set[tuple[int, int]] = set()
-    while frontier and budget > 0 and len(walked) < MAX_WALKED:
+    while frontier and budget > 0 and len(walked) + len(put_off) < MAX_WALKED:
         warmth, number, direction, in_block, heat, decay = heapq.heappop(frontier)
         if (number, direction) in walked:
             continue
