@@ -8,7 +8,6 @@ from cimend import untrusted
 from cimend.events.vocabulary import Label
 
 FAILURE, NEEDS_HUMAN = "ci-failure", "needs-human"
-MAX_TITLE = 256
 
 _PLAIN = re.compile(r"[\w ./:,()=+-]*")
 

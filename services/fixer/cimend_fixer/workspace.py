@@ -16,7 +16,7 @@ from cimend.git import AUTHOR, Git, GitError
 from cimend_fixer import borrowing
 from cimend_fixer.changes import Change
 
-NETWORK_VARIABLES = ("GIT_SSL_CAINFO", "SSL_CERT_FILE", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
+GIT_NETWORK_VARIABLES = ("GIT_SSL_CAINFO", "SSL_CERT_FILE", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
 NO_OBJECT = re.compile("0+")
 
 
@@ -160,7 +160,7 @@ def isolated_git(directory: Path) -> Git:
         directory,
         {
             "PATH": os.environ.get("PATH", os.defpath),
-            **{name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ},
+            **{name: os.environ[name] for name in GIT_NETWORK_VARIABLES if name in os.environ},
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             **AUTHOR,
