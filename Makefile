@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-pure lint format schemas pins
+.PHONY: demo test test-pure bench lint format schemas pins
 
 demo: .venv/installed
 	$(BIN)/cimend demo
@@ -13,6 +13,9 @@ test: .venv/installed-dev
 
 test-pure: .venv/installed-dev
 	$(BIN)/pytest -m pure
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from cimend import telemetry
 from cimend.bus.connection import connect
 from cimend.settings import Settings
+from cimend_ledger import database
 from tests.support import servers
 from tests.support.machine import Machine
 from tests.support.standins.models import Models
@@ -62,6 +63,12 @@ async def database_url(postgres_url):
     await connection.close()
     server, _, options = postgres_url.rpartition("/postgres")
     return f"{server}/{name}{options}"
+
+
+@pytest.fixture
+async def pool(database_url):
+    async with database.connect(database_url) as pool:
+        yield pool
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,7 @@ from cimend.reports import Receipt, Report
 from cimend.story import Story
 from cimend_cli.embedded.data_dir import Address
 
+LEDGER_PATHS = ("/api/failures", "/api/metrics", "/api/events", "/api/settings", "/api/rebuild")
 SEND_TRIES = 3
 LEDGER_TRIES = 20
 RECONNECT_SECONDS = 30
@@ -26,6 +27,7 @@ RECONNECT_SECONDS = 30
 @dataclass(frozen=True)
 class Client:
     http: httpx.AsyncClient
+    ledger_url: str | None = None
 
     @property
     def url(self) -> str:
@@ -65,6 +67,24 @@ class Client:
                     raise Problem(f"{error}; the failure is stored, as {receipt.failure_id}") from None
             await asyncio.sleep(0.3)
 
+    async def ask(self, method: str, path: str, body: object = None, *, into: Any = Any, **query: Any) -> Any:
+        given = {name: value for name, value in query.items() if value is not None}
+        async with self._request(method, path, msgspec.json.encode(body) if body else None, given) as reply:
+            return msgspec.json.decode(await reply.aread() or b"null", type=into)
+
+    async def pages(self, path: str, key: str, cursor: str, **query: Any) -> AsyncIterator[list[Any]]:
+        page: dict[str, Any] = {"next": None}
+        while True:
+            page = await self.ask("GET", path, **query | {cursor: page["next"]})
+            yield page[key]
+            if not page["next"]:
+                return
+
+    async def stream(self, method: str, path: str) -> AsyncIterator[Any]:
+        async with self._request(method, path) as reply, aclosing(_lines(reply)) as lines:
+            async for line in lines:
+                yield msgspec.json.decode(line)
+
     async def check_health(self) -> None:
         for path in ("/readyz", "/api/failures?limit=1"):
             async with self._request("GET", path):
@@ -82,18 +102,22 @@ class Client:
         return None
 
     @asynccontextmanager
-    async def _request(self, method: str, path: str, content: bytes | None = None) -> AsyncIterator[httpx.Response]:
+    async def _request(
+        self, method: str, path: str, content: bytes | None = None, query: Mapping[str, Any] | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        url = self.ledger_url.rstrip("/") if self.ledger_url and path.startswith(LEDGER_PATHS) else ""
+        server = url.rpartition("@")[2] or self.url
         try:
-            async with self.http.stream(method, path, content=content) as reply:
+            async with self.http.stream(method, url + path, content=content, params=query) as reply:
                 if not reply.is_success:
                     await reply.aread()
                     kind = Unavailable if reply.status_code in (502, 503, 504) else Problem
-                    raise kind(f"the server at {self.url} answered {reply.status_code}: {_error(reply)}")
+                    raise kind(f"the server at {server} answered {reply.status_code}: {_error(reply)}")
                 yield reply
         except httpx.HTTPError as error:
-            raise Unavailable(f"cannot reach the server at {self.url}: {describe(error)}") from None
+            raise Unavailable(f"cannot reach the server at {server}: {describe(error)}") from None
         except (msgspec.DecodeError, UnknownVersion) as error:
-            raise Problem(f"the server at {self.url} is not a cimend of this version: {error}") from None
+            raise Problem(f"the server at {server} is not a cimend of this version: {error}") from None
 
 
 async def _lines(reply: httpx.Response) -> AsyncGenerator[bytes, None]:
@@ -120,7 +144,8 @@ async def connect(address: Address) -> AsyncIterator[Client]:
         base_url=address.url,
         headers={"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"},
         timeout=httpx.Timeout(120, connect=5),
-        verify=parts.scheme == "https",  # loading the certificates is slow, and plain HTTP needs none
+        verify="https:"
+        in f"{address.url} {address.ledger_url}",  # loading the certificates is slow, and plain HTTP needs none
         trust_env=parts.hostname not in ("127.0.0.1", "localhost", "::1"),  # never a proxy for loopback
     ) as http:
-        yield Client(http)
+        yield Client(http, address.ledger_url)

@@ -100,8 +100,9 @@ async def demonstrate(settings: Settings, sample: Path, output: Output) -> None:
         if sys.stdin.isatty() and sys.stdout.isatty():
             stop = hosting.stop_requested()
             output.row("sample", str(sample))
-            output.row("failures", local.link(address))
             output.row("", "Still up, so that you can look around. Ctrl-C stops it.")
+            output.row("pages", local.link(address), "green")
             await stop.wait()
         else:
             output.row("done", "One fix, one duplicate, one hand-over. Next: cimend run -- YOUR CHECK", "green")
+            output.row("pages", f"were at {address.url}; a demo in a terminal keeps them up, and so does cimend up")

@@ -12,7 +12,6 @@ from cimend.github import GitHub
 from cimend.settings import Sandboxing, Settings
 from cimend_cli import client, server
 from cimend_cli.embedded import postgres, programs
-from cimend_cli.embedded.data_dir import DataDir
 from cimend_cli.output import BAD, GOOD, Output
 from cimend_fixer.sandbox import NoSandbox, find_sandbox
 from cimend_ingest import wishes
@@ -45,7 +44,7 @@ async def examine(settings: Settings, output: Output) -> int:
 
 def _examinations(settings: Settings) -> Iterator[Examination]:
     yield "git", partial(Git(Path("/")), "--version"), "Install git 2.35 or newer."
-    if settings.url or DataDir(Path(str(settings.data_dir))).advertised():
+    if server.is_running(settings):
         yield "server", partial(_server, settings), "Check CIMEND_URL and CIMEND_API_TOKEN, and the server's log."
     yield "NATS", partial(_nats, settings), "Point CIMEND_NATS_URL at NATS 2.12+ with JetStream, or unset it."
     yield "Postgres", partial(_postgres, settings), "Point CIMEND_DATABASE_URL at Postgres 14+, or unset it."
@@ -76,7 +75,7 @@ async def _nats(settings: Settings) -> str:
     if not settings.nats_url:
         return f"embedded, from {await programs.obtain(programs.NATS, programs.folder(settings.programs_dir))}"
     async with connect(settings.nats_url, settings) as bus:
-        return f"connected, with {len(await bus.dead_letters.all())} dead letters"
+        return f"connected, with {await bus.dead_letters.count()} dead letters"
 
 
 async def _postgres(settings: Settings) -> str:

@@ -61,7 +61,7 @@ async def hosting(
         services = [await stack.enter_async_context(start(context)) for start in starts]
         server = _Server(
             uvicorn.Config(
-                web.application(bus, services),
+                web.application(settings, bus, services),
                 lifespan="off",
                 ws="none",
                 log_config=None,

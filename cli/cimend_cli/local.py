@@ -28,4 +28,4 @@ async def up(settings: Settings) -> AsyncIterator[Address]:
 
 
 def link(address: Address) -> str:
-    return f"{address.url}/api/failures?token={quote(address.token)}"
+    return f"{address.url}/?token={quote(address.token)}"

@@ -1,13 +1,18 @@
 import os
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
 from cimend.errors import Problem, UsageError, describe
+from cimend_cli.commands.dead_letters import dead_letters
 from cimend_cli.commands.demo import demo
 from cimend_cli.commands.doctor import doctor
 from cimend_cli.commands.explain import explain
+from cimend_cli.commands.metrics import metrics
+from cimend_cli.commands.rebuild import rebuild
+from cimend_cli.commands.replay import replay
 from cimend_cli.commands.run import run
 from cimend_cli.commands.serve import serve
 from cimend_cli.commands.up import up
@@ -21,12 +26,9 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-app.command(run, sort_key=1)
-app.command(explain, sort_key=2)
-app.command(demo, sort_key=3)
-app.command(up, sort_key=4)
-app.command(serve, sort_key=5)
-app.command(doctor, sort_key=6)
+COMMANDS: list[Callable[..., object]] = [run, explain, demo, up, serve, doctor, metrics, replay, rebuild, dead_letters]
+for position, command in enumerate(COMMANDS):
+    app.command(command, sort_key=position)
 
 
 def main() -> None:

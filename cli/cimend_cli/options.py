@@ -18,3 +18,11 @@ Port = Annotated[
 Host = Annotated[str | None, Parameter(help="The address to serve on.")]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Repositories = Annotated[list[str] | None, Parameter(negative=(), help="A repository to watch, as owner/name.")]
+Repository = Annotated[
+    str | None,
+    Parameter(
+        name=("--repo", "--repository"), help="Only this repository: owner/name, or a local checkout's folder name."
+    ),
+]
+Since = Annotated[str | None, Parameter(help="From this time (2026-01-31, in UTC) or this long ago (12h, 7d).")]
+Until = Annotated[str | None, Parameter(help="Up to this time, or this long ago.")]

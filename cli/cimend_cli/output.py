@@ -20,9 +20,9 @@ _DOING = {Status.DETECTED: "filing", Status.ANALYSING: "diagnosing", Status.FIXI
 
 
 class Output:
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, *, to_stderr: bool = False) -> None:
         self.as_json = as_json
-        self.console = console(stderr=as_json)
+        self.console = console(stderr=as_json or to_stderr)
 
     def result(self, result: Mapping[str, Any]) -> None:
         if self.as_json:

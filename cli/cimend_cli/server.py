@@ -2,16 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from cimend.errors import Problem
+from cimend.errors import Problem, Unavailable
 from cimend.settings import Settings
+from cimend_cli import client
+from cimend_cli.client import Client
 from cimend_cli.embedded.data_dir import Address, DataDir
 from cimend_cli.terminal import notes
 
 MAX_LOG_BYTES = 10 << 20
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -31,10 +36,15 @@ async def claim_or_find(data: DataDir, patience: float) -> AsyncIterator[int | A
 
 
 @asynccontextmanager
-async def find_or_start(settings: Settings, patience: float = 600) -> AsyncIterator[Address]:
+async def find_or_start(
+    settings: Settings, patience: float = 600, *, ledger_only: bool = False
+) -> AsyncIterator[Address]:
+    """With `ledger_only`, a server that is started for the purpose takes up no work that others left."""
     data = DataDir(Path(str(settings.data_dir)))
     if settings.url:
-        yield Address(settings.url.rstrip("/"), settings.api_token or _token_for(settings.url, data))
+        yield Address(
+            settings.url.rstrip("/"), settings.api_token or _token_for(settings.url, data), settings.ledger_url
+        )
         return
     async with claim_or_find(data, patience) as found:
         if isinstance(found, Address):
@@ -44,8 +54,12 @@ async def find_or_start(settings: Settings, patience: float = 600) -> AsyncItera
 
         log_to_file(settings, data)
         # It is not advertised: it may stop at any moment, so another `cimend run` waits its turn instead.
-        async with stack.running(settings, data, found) as address:
+        async with stack.running(settings, data, found, ledger_only=ledger_only) as address:
             yield address
+
+
+def is_running(settings: Settings) -> bool:
+    return bool(settings.url or DataDir(Path(str(settings.data_dir))).advertised())
 
 
 def _token_for(url: str, data: DataDir) -> str:
@@ -63,3 +77,16 @@ def log_to_file(settings: Settings, data: DataDir) -> None:
     if file.exists() and file.stat().st_size > MAX_LOG_BYTES:
         file.replace(file.with_suffix(".old.log"))
     telemetry.start("cimend", settings.log_level, file.open("a", encoding="utf-8"))
+
+
+def operate(settings: Settings, work: Callable[[Client], Awaitable[T]], *, ledger_only: bool = False) -> T:
+    """Does an operator's command, with the server that `cimend run` would use."""
+
+    async def main() -> T:
+        async with find_or_start(settings, ledger_only=ledger_only) as address, client.connect(address) as api:
+            return await work(api)
+
+    try:
+        return asyncio.run(main())
+    except Unavailable as error:
+        raise Problem(str(error)) from None

@@ -89,13 +89,14 @@ class GitHub:
         from githubkit.exception import RequestError, RequestFailed
 
         options["headers"] = {**VERSION, **options.get("headers", {})}
-        with telemetry.span(f"github {method}", path=path.partition("?")[0]):
+        with telemetry.request("GitHub", method, path.partition("?")[0]) as answered:
             try:
                 reply = (await client.arequest(method, path, **options)).raw_response
             except RequestFailed as error:
                 reply = error.response.raw_response
             except RequestError as error:
                 raise Unavailable(f"GitHub is not answering: {type(error.exc).__name__}") from None
+            answered(reply.status_code)
         if reply.status_code == 401:
             self._tokens = {key: kept for key, kept in self._tokens.items() if kept[0] != token}
         return remote.checked("GitHub", reply)

@@ -31,6 +31,8 @@ async def _always() -> bool:
 
 @dataclass(frozen=True)
 class Service:
+    name: str
+    queue_depth: Callable[[], Awaitable[int]]
     routes: Sequence[ControllerRouterHandler] = ()
     ready: Callable[[], Awaitable[bool]] = _always
 

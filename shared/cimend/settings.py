@@ -53,8 +53,17 @@ class LogLevel(Word):
     ERROR = auto()
 
 
-class Settings(Policy):
+class Decisions(Policy):
+    """What filing and routing depend on. None of it is secret."""
+
+    feature_pattern: str = r"^(?:feature|bug)/(\d+)"
+    duplicate_key: DuplicateKey = DuplicateKey.FINGERPRINT
+
+
+class Settings(Decisions):
     url: str | None = None  # of the server that the command line talks to
+    ledger_url: Url | None = None  # where the ledger is not at `url`, or people reach it by another name
+    jaeger_url: Url | None = None
     api_token: str | None = None
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8340
@@ -89,9 +98,6 @@ class Settings(Policy):
     log_wait_seconds: Annotated[float, Meta(ge=0)] = 120
     burst_seconds: Annotated[float, Meta(ge=0)] = 3
     write_seconds: Annotated[float, Meta(ge=0)] = 1
-
-    feature_pattern: str = r"^(?:feature|bug)/(\d+)"
-    duplicate_key: DuplicateKey = DuplicateKey.FINGERPRINT
 
     analysis: Analysis = Analysis.AUTO
     analysis_model: str = "claude-sonnet-5-5"

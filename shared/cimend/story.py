@@ -1,7 +1,9 @@
 """One failure's story, folded from its events. Whoever shows a failure's status gets it here."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import auto
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Action, Reason
+from cimend.events.vocabulary import Action, Fault, Outcome, Reason
 from cimend.values import Value, Word
 
 
@@ -30,6 +32,8 @@ _ROUTED = {Action.FIX: Status.FIXING, Action.RERUN: Status.RERUN, Action.ESCALAT
 
 
 class Story(Value):
+    """The latest round of work on a failure. A replay or a command begins another."""
+
     failure: ev.FailureDetected
     detected_at: datetime
     status: Status = Status.DETECTED
@@ -42,6 +46,19 @@ class Story(Value):
     attempts: tuple[ev.FixAttempted, ...] = ()
     fix: ev.FixFinished | None = None
     ended_at: datetime | None = None
+    fault: Fault | None = None  # of the fix
+    steering: tuple[ev.FailureSteered, ...] = ()
+    restart: ev.AnalysisRestarted | None = None
+    restarted_at: datetime | None = None
+    earlier: tuple["Story", ...] = ()  # rounds
+
+    @property
+    def rounds(self) -> tuple["Story", ...]:
+        return (*self.earlier, self)
+
+    @property
+    def delivered(self) -> bool:
+        return self.fix is not None and self.fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED)
 
     @property
     def on_github(self) -> bool:
@@ -49,8 +66,9 @@ class Story(Value):
 
     @property
     def cost_usd(self) -> float | None:
-        """None if any part of it is unknown."""
-        costs = [step.usage.cost_usd for step in (self.analysis, *self.attempts) if step and step.usage]
+        """Of all rounds. None if any part of it is unknown."""
+        steps = [step for told in self.rounds for step in (told.analysis, *told.attempts) if step]
+        costs = [step.usage.cost_usd for step in steps if step.usage]
         return None if None in costs else round(sum(filter(None, costs)), 6)
 
     @property
@@ -63,9 +81,20 @@ def failure_id_of(entry: Entry) -> str | None:
     return getattr(entry.event, "failure_id", None)
 
 
+def of(entries: Iterable[Entry]) -> Story | None:
+    return reduce(tell, entries, None)
+
+
 def tell(story: Story | None, entry: Entry) -> Story | None:
+    match event := entry.event:
+        case ev.FailureDetected() if not story or (story.ended and not story.filing):  # dropped, and tried again
+            return Story(event, entry.time)
+        case ev.AnalysisRestarted():
+            earlier = (*story.earlier, replace(story, earlier=())) if story else ()
+            anew = Story(event.failure, story.detected_at if story else entry.time, Status.ANALYSING)
+            return replace(anew, filing=event.filing, restart=event, restarted_at=entry.time, earlier=earlier)
     if story is None:
-        return Story(entry.event, entry.time) if isinstance(entry.event, ev.FailureDetected) else None
+        return None
     told = _continue(story, entry.event)
     return replace(told, ended_at=entry.time) if told.ended and not story.ended else told
 
@@ -89,7 +118,20 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
         case ev.FixFinished():
             status = Status(event.outcome)
             return replace(story, status=status, fix=event, reason=event.reason, detail=event.detail)
+        case ev.FailureSteered():
+            return replace(story, steering=(*story.steering, event))
+        case ev.FixFaulted():
+            return _faulted(story, event.fault)
+        case ev.FixReverted():
+            return _faulted(story, Fault.REVERTED)
     return story
+
+
+def _faulted(story: Story, fault: Fault) -> Story:
+    last = next((told for told in reversed(story.rounds) if told.delivered), None)
+    if last is story:
+        return replace(story, fault=fault)
+    return replace(story, earlier=tuple(replace(told, fault=fault) if told is last else told for told in story.earlier))
 
 
 def detection_outputs(filing: ev.RetryEvaluated, on_github: bool = False) -> dict[str, Any]:
@@ -126,6 +168,7 @@ def summarise(story: Story) -> dict[str, Any]:
             "attempts": len(story.attempts),
             "reason": fix.reason,
             "detail": fix.detail,
+            "fault": story.fault,
             "sandboxed": story.reproduction and story.reproduction.sandboxed,
         },
     }

@@ -1,42 +1,34 @@
-"""What every HTTP route shares: the token, and errors as one line of JSON."""
+"""What every HTTP route shares: health, metrics, the API's description, and errors as one line of JSON."""
 
-import hmac
+import asyncio
+import math
 from collections.abc import Sequence
+from functools import cache, partial
+from importlib.metadata import version
 from typing import Any
 
+import prometheus_client
 import structlog
 from litestar import Litestar, Request, Response, get
-from litestar.connection import ASGIConnection
-from litestar.exceptions import HTTPException, NotAuthorizedException, ServiceUnavailableException
-from litestar.handlers import BaseRouteHandler
-from litestar.types import Guard
+from litestar.exceptions import HTTPException, ServiceUnavailableException
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ControllerRouterHandler
 
+from cimend import monitoring
+from cimend.access import token_guard
 from cimend.bus.connection import Bus
 from cimend.bus.streams import OUTAGES
 from cimend.errors import Problem, Unavailable
 from cimend.service import Service
 from cimend.settings import Settings
 
+MEASURE_SECONDS = 2
+
 logger = structlog.get_logger()
 
 
-def token_guard(settings: Settings) -> Guard:
-    if not settings.api_token:
-        raise Problem("set CIMEND_API_TOKEN: the API always needs a token, on loopback too")
-    expected = settings.api_token.encode()
-
-    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-        scheme, _space, offered = connection.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            # A link may carry the token, but only to read.
-            offered = connection.query_params.get("token", "") if connection.scope.get("method") == "GET" else ""
-        if not hmac.compare_digest(offered.encode(), expected):
-            raise NotAuthorizedException("a valid bearer token is needed (CIMEND_API_TOKEN)")
-
-    return guard
-
-
-def application(bus: Bus, services: Sequence[Service]) -> Litestar:
+def application(settings: Settings, bus: Bus, services: Sequence[Service]) -> Litestar:
     @get("/healthz", include_in_schema=False)
     async def healthz() -> dict[str, str]:
         if bus.client.is_closed:
@@ -51,23 +43,65 @@ def application(bus: Bus, services: Sequence[Service]) -> Litestar:
             raise ServiceUnavailableException("Postgres is not answering")
         return {"status": "ready"}
 
+    @get("/metrics", include_in_schema=False)
+    async def metrics() -> Response[bytes]:
+        monitoring.NATS_UP.set(bus.client.is_connected)
+        await asyncio.gather(*(_measure(bus, service) for service in services))
+        return Response(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4")
+
+    routes = [route for service in services for route in service.routes]
+    described = [_description(routes, settings)] if routes else []
     return Litestar(
-        [healthz, readyz, *(route for service in services for route in service.routes)],
-        exception_handlers={Exception: _explain},
+        [healthz, readyz, metrics, *described, *routes],
+        exception_handlers={Exception: _as_json},
         logging_config=None,
         openapi_config=None,
     )
 
 
-def _explain(request: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:
+async def _measure(bus: Bus, service: Service) -> None:
+    for gauge, ask in (
+        (monitoring.QUEUE_DEPTH, service.queue_depth),
+        (monitoring.DEAD_LETTERS, partial(bus.dead_letters.count, service.name)),
+    ):
+        try:
+            gauge.labels(service.name).set(await asyncio.wait_for(ask(), MEASURE_SECONDS))
+        except (Unavailable, TimeoutError, *OUTAGES):
+            gauge.labels(service.name).set(math.nan)  # unknown, which is neither zero nor the last value
+
+
+def _description(routes: Sequence[ControllerRouterHandler], settings: Settings) -> ControllerRouterHandler:
+    @cache
+    def describe() -> dict[str, Any]:
+        bearer = Components(security_schemes={"token": SecurityScheme("http", scheme="bearer")})
+        config = OpenAPIConfig(
+            "cimend", version("cimend"), components=bearer, security=[{"token": []}], use_handler_docstrings=True
+        )
+        # An application of its own, made when first asked for: it is slow, and would add routes that load scripts.
+        return Litestar(routes, openapi_config=config, logging_config=None).openapi_schema.to_schema()
+
+    @get("/api/openapi.json", guards=[token_guard(settings)])
+    async def description() -> dict[str, Any]:
+        return describe()
+
+    return description
+
+
+def explain(request: Request[Any, Any, Any], error: Exception) -> tuple[int, str]:
+    """A status, and one line for a person."""
     if isinstance(error, HTTPException):
         faults = error.extra if isinstance(error.extra, list) else []
-        detail = "; ".join(f"{fault.get('key')}: {fault.get('message')}" for fault in faults)
-        return Response({"error": detail or error.detail}, status_code=error.status_code)
+        return error.status_code, "; ".join(
+            f"{each.get('key')}: {each.get('message')}" for each in faults
+        ) or error.detail
     if isinstance(error, Problem):
-        return Response({"error": str(error)}, status_code=400)
+        return 400, str(error)
     if isinstance(error, (Unavailable, *OUTAGES)):
-        message = str(error) if isinstance(error, Unavailable) else "NATS is not answering"
-        return Response({"error": message}, status_code=503, headers={"Retry-After": "5"})
+        return 503, str(error) if isinstance(error, Unavailable) else "NATS is not answering"
     logger.error("request failed", path=request.url.path, exc_info=error)
-    return Response({"error": "cimend failed; its log says why"}, status_code=500)
+    return 500, "cimend failed; its log says why"
+
+
+def _as_json(request: Request[Any, Any, Any], error: Exception) -> Response[dict[str, str]]:
+    status, message = explain(request, error)
+    return Response({"error": message}, status_code=status, headers={"Retry-After": "5"} if status == 503 else {})

@@ -7,19 +7,15 @@ from cimend.errors import Problem
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Outcome
 from cimend_ledger import database, follow, queries
-from tests.support.builders import entry, failure, passes, run
-from tests.support.bus import publish
+from cimend_ledger.records import Failure
+from tests.support.builders import entry, failure, passes, reading, run
+from tests.support.bus import letters, publish
 from tests.support.history import History
 
 
-@pytest.fixture
-async def pool(database_url):
-    async with database.connect(database_url) as pool:
-        yield pool
-
-
-async def listed(pool, limit=100, before=None):
-    return await queries.failures(pool, before=before, limit=limit)
+async def listed(pool, limit=100, before=None, **search):
+    records, cursor = await queries.failures(pool, queries.Search(**search), before=before, limit=limit)
+    return [msgspec.to_builtins(record.shaped(Failure)) for record in records], cursor
 
 
 async def live_through(bus, *news):
@@ -46,8 +42,8 @@ async def test_a_failure_shows_its_story_and_its_issues_fate(bus, pool):
         (1, "duplicate", "fix-pending"),
         (1, "pushed", "fix-pending"),
     ]
-    shown = msgspec.json.decode(msgspec.json.encode(await queries.failure(pool, first.failure_id)))
-    assert [each["event"]["type"] for each in shown["events"]] == [
+    shown = await queries.failure(pool, first.failure_id)
+    assert [each.event.type_name() for each in shown.entries.values()] == [
         "failure.detected",
         "issue.retry_evaluated",
         "analysis.completed",
@@ -65,13 +61,31 @@ async def test_pages_cover_every_failure_once(bus, pool):
     assert end is None
 
 
+async def test_failures_are_found_by_their_words_and_by_whether_they_wait_for_a_person(bus, pool):
+    unsure = failure(run(1, branch="Feature/100%_sure"), read=reading(confidence=10))
+    await live_through(
+        bus, unsure, failure(run(1, branch="other", pull=7), read=reading(confidence=10)), failure(run(1))
+    )
+    await publish(bus, ev.IssueLabelled(2, "pending-merge", ""))
+    await follow.catch_up(bus, pool)
+
+    async def issues(**search):
+        return [row["issue"] for row in (await listed(pool, **search))[0]]
+
+    assert await issues(words="f401  UNUSED") == [3, 2, 1]
+    assert await issues(words="feature/100%_") == await issues(words="%") == [1]
+    assert await issues(words="#7") == [2]
+    assert await issues(waiting=True) == [1]
+    assert (await queries.waiting(pool, "SHOP", 5))[1] == 1
+
+
 async def test_replicas_project_each_event_once(bus, pool):
     await live_through(bus, *(failure(run(n), error=str(n)) for n in range(10)), passes(run(11)))
     await asyncio.gather(*(follow.catch_up(bus, pool) for _ in range(4)))
     last = (await bus.log.last(">")).sequence
     assert await pool.fetchval("SELECT count(*) FROM events") == last
     assert await pool.fetchval("SELECT sequence FROM checkpoint") == last
-    assert await bus.dead_letters.all() == []
+    assert await letters(bus) == []
 
 
 async def test_rows_and_checkpoint_are_stored_together_or_not_at_all(bus, pool):
@@ -89,7 +103,7 @@ async def test_an_event_that_postgres_refuses_costs_only_itself(bus, pool):
     await publish(bus, failure(run(1, branch="nul\0")), failure(run(1, branch="fine")))
     await follow.catch_up(bus, pool)
     assert [row["branch"] for row in (await listed(pool))[0]] == ["fine"]
-    assert [letter.service for letter in await bus.dead_letters.all()] == ["ledger"]
+    assert [letter.service for letter in await letters(bus)] == ["ledger"]
 
 
 async def test_an_unknown_version_pauses_its_repository_until_it_can_be_read(bus, pool, monkeypatch):

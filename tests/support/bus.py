@@ -22,3 +22,7 @@ async def events(bus, subject=">", *, at_least=0):
 async def is_settled(bus, service):
     consumer = await bus.jetstream.consumer_info("events", service)
     return consumer.num_pending == consumer.num_ack_pending == 0
+
+
+async def letters(bus):
+    return [letter for _, letter in await bus.dead_letters.page(0, 100)]

@@ -18,6 +18,7 @@ class History:
         self.folds = {fold.service: fold for fold in (detector.FOLD, analyzer.FOLD, fixer.FOLD, reporter.FOLD)}
         self.states = {name: fold.initial for name, fold in self.folds.items()}
         self.now = START
+        self.heard = lambda entry: None
         for event in events:
             self.when(event)
 
@@ -27,7 +28,7 @@ class History:
         cause = entry(event, time=self.now)
         is_input = isinstance(event, detector.FOLD.reads)
         answers = decide(self.settings, self.states["detector"], cause) if is_input else []
-        for each in (cause, *(entry(answer, time=self.now) for answer in answers)):
+        for each in (cause, *(entry(answer, time=self.now, cause=cause.id) for answer in answers)):
             self._fold(each)
         while analyse and (verdicts := [v.reach() for v in self.analysis_due() if isinstance(v, Verdict)]):
             for verdict in verdicts:
@@ -35,10 +36,20 @@ class History:
             answers += verdicts
         return Answers(answers)
 
+    def show_all(self):
+        """As the reporter would record it, with GitHub numbering issues as cimend does."""
+        state = self.states["reporter"]
+        for issue, unshown in state.unshown_issues.items():
+            closed = state.cases[issue].closure is not None
+            self.when(ev.IssueShown(issue, unshown.revision, issue, ("ci-failure",), closed))
+        for pull, unshown in state.unshown_pulls.items():
+            self.when(ev.CommentShown(pull, unshown.revision))
+
     def analysis_due(self):
         return list(analyzer_due.due(self.settings, self.states["analyzer"], self.now))
 
     def _fold(self, each):
+        self.heard(each)
         for name, fold in self.folds.items():
             if isinstance(each.event, fold.reads) or each.subject.startswith(f"{fold.family}."):
                 self.states[name] = fold.evolve(self.states[name], each)

@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.toolchains import PROGRAMS
+from tests.support.waiting import until
 
 BIN = Path(sys.executable).parent
 
@@ -56,9 +59,24 @@ class Server:
     def failures(self, **filters):
         return self.request("GET", "/api/failures", params={"limit": 500, **filters}).json()["failures"]
 
+    def gauges(self):
+        families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", verify=False).text)
+        return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+    def megabytes(self):
+        return psutil.Process(self.process.pid).memory_info().rss / 1e6
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+
+def serving(process, log, token):
+    def announcement():
+        assert process.poll() is None, log.read_text()
+        return next((line for line in log.read_text().splitlines() if '"event": "serving"' in line), None)
+
+    return Server(process, json.loads(until(announcement))["url"], token, log)
 
 
 @dataclass
@@ -114,6 +132,11 @@ class Machine:
         assert line, log.read_text()
         address = json.loads(line)
         return Server(process, address["url"], address["token"], log)
+
+    def serve(self, services):
+        """Each service, given with its variables, in a process of its own."""
+        started = {name: self.start("serve", name, "--port", "0", **each) for name, each in services.items()}
+        return {name: serving(*each, services[name].get("CIMEND_API_TOKEN")) for name, each in started.items()}
 
     def checkout(self, files, name="project", branch="main"):
         checkout = Checkout(self, self.folder / name)

@@ -12,11 +12,11 @@ IN_DOCKER = os.environ.get("CIMEND_TEST_SERVERS") == "docker"
 
 
 @contextmanager
-def embedded(server, program, folder):
+def embedded(server, program, folder, **changes):
     with ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
         path = portal.call(programs.obtain, program, PROGRAMS)
-        yield stack.enter_context(portal.wrap_async_context_manager(server.running(path, folder, "test")))
+        yield stack.enter_context(portal.wrap_async_context_manager(server.running(path, folder, "test", **changes)))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from cimend_cli.embedded import programs
@@ -36,6 +37,23 @@ def install_npm_packages():
     done.write_text(str(NPM_PACKAGES))
 
 
+def install_chromium():
+    """One on PATH will do. Else Debian's, where that can be installed, or else Playwright's own."""
+    if chromium():
+        return
+    if shutil.which("apt-get") and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        install = ["apt-get", "install", "-qq", "--no-install-recommends", "chromium"]
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+    else:
+        subprocess.run([sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"], check=True)
+
+
+def chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+
+
 if __name__ == "__main__":
     asyncio.run(install_servers())
     install_npm_packages()
+    install_chromium()

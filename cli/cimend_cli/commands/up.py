@@ -34,7 +34,7 @@ def up(
             output.row("cimend", f"is up, with its data in {chosen.data_dir}", "green")
             if chosen.repositories:
                 output.row("watching", ", ".join(chosen.repositories) + (" (dry run)" if chosen.dry_run else ""))
-            output.row("failures", local.link(address))
+            output.row("pages", local.link(address))
             await stop.wait()
 
     asyncio.run(main())

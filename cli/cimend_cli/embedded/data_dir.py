@@ -23,6 +23,7 @@ class Credentials(Value):
 class Address(Value):
     url: str
     token: str
+    ledger_url: str | None = None
 
 
 @dataclass(frozen=True)

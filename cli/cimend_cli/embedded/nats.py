@@ -9,8 +9,10 @@ from cimend_cli.embedded.data_dir import write_private
 
 
 @asynccontextmanager
-async def running(program: Path, folder: Path, password: str, locks: Sequence[int] = ()) -> AsyncIterator[str]:
-    """Gives the server's URL."""
+async def running(
+    program: Path, folder: Path, password: str, locks: Sequence[int] = (), **changes: object
+) -> AsyncIterator[str]:
+    """Gives the server's URL. `changes` replace parts of its configuration."""
     folder.mkdir(mode=0o700, exist_ok=True)
     port = child.free_port()
     config = {
@@ -18,6 +20,7 @@ async def running(program: Path, folder: Path, password: str, locks: Sequence[in
         "authorization": {"user": "cimend", "password": password},
         # By default it syncs every two minutes, and a power cut loses acknowledged events.
         "jetstream": {"store_dir": str(folder), "sync_interval": "always"},
+        **changes,
     }
     write_private(folder / "server.conf", json.dumps(config, indent=1, ensure_ascii=False).encode())
 

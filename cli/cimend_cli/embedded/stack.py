@@ -14,7 +14,7 @@ from cimend_cli.embedded.data_dir import Address, DataDir
 
 @asynccontextmanager
 async def running(
-    settings: Settings, data: DataDir, lock: int, listener: socket.socket | None = None
+    settings: Settings, data: DataDir, lock: int, listener: socket.socket | None = None, *, ledger_only: bool = False
 ) -> AsyncIterator[Address]:
     """Without a listener it serves its caller alone, on any port, and does not linger when that is done."""
     credentials, folder = data.credentials(), programs.folder(settings.programs_dir)
@@ -43,7 +43,7 @@ async def running(
         serving = listener or stack.enter_context(hosting.listen("127.0.0.1", 0))
         await stack.enter_async_context(
             hosting.hosting(
-                hosting.load(hosting.SERVICES),
+                hosting.load(["ledger"] if ledger_only else hosting.SERVICES),
                 replace(settings, nats_url=nats_url, database_url=database_url, api_token=token),
                 serving,
                 local=True,

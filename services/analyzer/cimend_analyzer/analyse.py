@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from cimend import prices
+from cimend import prices, telemetry
 from cimend.bus.blobs import Blobs
 from cimend.bus.budget import Budget, BudgetSpent
 from cimend.bus.slow import Shift
@@ -17,7 +17,7 @@ from cimend.settings import Settings
 from cimend.sources import Sources
 from cimend_analyzer import context
 from cimend_analyzer.consult import Question
-from cimend_analyzer.due import Case
+from cimend_analyzer.due import Case, Due
 from cimend_analyzer.models import BadAnswer
 from cimend_analyzer.state import State
 
@@ -29,7 +29,9 @@ class Analyst:
     budget: Budget
     github: GitHub
 
-    async def analyse(self, case: Case, shift: Shift[State]) -> AnalysisCompleted | AnalysisSkipped:
+    async def analyse(self, case: Due, shift: Shift[State]) -> AnalysisCompleted | AnalysisSkipped:
+        assert isinstance(case, Case)  # nothing else is slow
+        telemetry.about(case.filed.failure)
         if case.filed.overtaken:
             return case.skip(Reason.SUPERSEDED)
         settings, failure = self.settings, case.filed.failure

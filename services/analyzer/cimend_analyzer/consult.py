@@ -71,9 +71,9 @@ class Question:
         model = settings.analysis_model
         ask: Ask = compatible.ask if settings.openai_base_url else claude.ask
         try:
-            with telemetry.span(f"chat {model}"):
+            with telemetry.model_call("chat", "openai" if settings.openai_base_url else "anthropic", model) as count:
                 reply = await ask(settings, self.system, self.prompt, SCHEMA)
-            tokens = reply.input_tokens, reply.output_tokens
+                count(*(tokens := (reply.input_tokens, reply.output_tokens)))
             cost = prices.cost(settings, model, *tokens) if any(tokens) else None
             usage = Usage(model, *tokens, cost, round(time.monotonic() - started, 3))
             if reply.flaw:

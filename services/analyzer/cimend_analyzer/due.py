@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cimend import policy
 from cimend.bus.contracts import Task, Verdict
-from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, SettingsRead
+from cimend.events.catalogue import AnalysisCompleted, AnalysisRestarted, AnalysisSkipped, ReplayRequested, SettingsRead
 from cimend.events.findings import Diagnosis, Route
 from cimend.events.vocabulary import Action, Outcome, Reason, Standing
 from cimend.settings import Settings
@@ -74,7 +74,12 @@ class Case:
         return AnalysisSkipped(self.filed.filing.failure_id, self.filed.filing.issue, reason, answered_as)
 
 
-def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Case] | Task[Case]]:
+Due = Case | ReplayRequested
+
+
+def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Due] | Task[Due]]:
+    for cause, replay in state.replays.values():
+        yield Verdict(cause, replay, partial(_restart, state, replay))
     # What to do with an issue's next failure depends on how the one before it ends.
     being_answered: set[int] = set()
     for filed in sorted(state.filed.values(), key=lambda filed: filed.position):
@@ -83,7 +88,11 @@ def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Cas
             continue
         attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
         case = Case(settings, state.settings, filed, attempts)
-        if filing.standing is Standing.DUPLICATE and not _deserves_another_look(state, filed, work):
+        if (
+            filing.standing is Standing.DUPLICATE
+            and not filed.restart
+            and not _deserves_another_look(state, filed, work)
+        ):
             answered_as = work.failure_id if work else filing.first_failure_id
             yield Verdict(filed.cause, case, partial(case.skip, Reason.DUPLICATE, answered_as or None))
             continue
@@ -91,12 +100,22 @@ def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Cas
         yield _answer(state, case, now)
 
 
-def _answer(state: State, case: Case, now: datetime) -> Verdict[Case] | Task[Case]:
+def _restart(state: State, replay: ReplayRequested) -> AnalysisRestarted:
+    filing, work = replay.filing, state.work.get(replay.filing.issue)
+    resolved = not work or work.resolved
+    return AnalysisRestarted(
+        replay.failure_id, filing.issue, replay.failure, filing, replay.by, resolved, replay.diagnosis
+    )
+
+
+def _answer(state: State, case: Case, now: datetime) -> Verdict[Due] | Task[Due]:
     filed, fingerprint = case.filed, case.filed.failure.reading.fingerprint
     when, known = state.diagnoses.get(fingerprint, (now, None))
     # Where a fix has been tried and the failure is back, the diagnosis is in doubt too.
     if now - when > DIAGNOSIS_LIFE or case.attempts or not case.needs_model:
         known = None
+    if filed.restart:
+        known = filed.restart.diagnosis
     if case.needs_model and not known:
         # One lease for the fingerprint: its other failures wait, and then find this diagnosis.
         return Task(filed.cause, fingerprint, case)
@@ -121,7 +140,9 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
     return work.reason in UP_TO_SETTINGS and work.settings_revision != state.settings_revision
 
 
-def give_up(case: Case, why: str) -> AnalysisCompleted:
+def give_up(case: Due, why: str) -> AnalysisCompleted | AnalysisRestarted:
+    if isinstance(case, ReplayRequested):
+        return AnalysisRestarted(case.failure_id, case.filing.issue, case.failure, case.filing, case.by, resolved=True)
     filed = case.filed
     escalation = Route(Action.ESCALATE, Reason.INTERNAL_ERROR, why)
     return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, by_rules(filed.failure.reading), escalation)

@@ -18,4 +18,4 @@ async def start(context: Context) -> AsyncIterator[Service]:
     analyst = Analyst(settings, bus.blobs, bus.budget, GitHub(settings))
     worker = Worker(FOLD, partial(due, settings), give_up, analyst.analyse, SLOTS, grace_seconds=context.grace_seconds)
     async with SlowRunner(bus, worker).running():
-        yield Service()
+        yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

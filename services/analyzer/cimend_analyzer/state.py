@@ -26,6 +26,7 @@ class Work(Value, array_like=True):
     settings_revision: int = 0
     filings: int = 0  # how many failures had been filed when it ended
     ended_at: datetime | None = None
+    resolved: bool = False
 
 
 class Filed(Value):
@@ -35,6 +36,7 @@ class Filed(Value):
     filing: ev.RetryEvaluated
     overtaken: bool  # the failure is gone already
     issue_closed: bool = False
+    restart: ev.AnalysisRestarted | None = None
 
 
 class State(Value):
@@ -43,9 +45,14 @@ class State(Value):
     detected: Map[str, ev.FailureDetected] = Map()  # by failure id, until filed
     filed: Map[str, Filed] = Map()  # by failure id, until answered
     filings: int = 0
+    fixing: Map[str, int] = Map()  # issues, by failure id
+    replays: Map[str, tuple[Cause, ev.ReplayRequested]] = Map()  # by failure id, until they start
     work: Map[int, Work] = Map()  # by issue
     diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
     attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, by issue
+
+    def is_under_way(self, failure_id: str) -> bool:
+        return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing
 
 
 def evolve(state: State, entry: Entry) -> State:
@@ -62,18 +69,28 @@ def evolve(state: State, entry: Entry) -> State:
                 filed=state.filed.set(id, filed),
                 filings=state.filings + 1,
             )
+        case ev.ReplayRequested(failure_id=id) if not state.is_under_way(id):
+            return replace(state, replays=state.replays.set(id, (entry.as_cause, event)))
+        case ev.AnalysisRestarted(failure_id=id):
+            is_closed = event.issue not in state.work
+            filed = Filed(state.filings, entry.as_cause, event.failure, event.filing, False, is_closed, event)
+            replays = state.replays.delete(id) if id in state.replays else state.replays
+            return replace(state, filed=state.filed.set(id, filed), filings=state.filings + 1, replays=replays)
         case ev.AnalysisCompleted(route=route):
             state = _begin(_remember(state, event, entry.time), event.failure_id)
-            return state if route.action is Action.FIX else _end(state, event.issue, Outcome.ESCALATED, route.reason)
+            if route.action is Action.FIX:
+                return replace(state, fixing=state.fixing.set(event.failure_id, event.issue))
+            return _end(state, event.issue, Outcome.ESCALATED, route.reason)
         case ev.AnalysisSkipped() if state.filed[event.failure_id].filing.opens_issue:
             return _end(_begin(state, event.failure_id), event.issue, Outcome.SUPERSEDED, event.reason)
         case ev.AnalysisSkipped():
             return replace(state, filed=state.filed.delete(event.failure_id))
         case ev.FixAttempted():
-            issue = next((issue for issue, work in state.work.items() if work.failure_id == event.failure_id), 0)
+            issue = state.fixing[event.failure_id]
             said = f"{event.strategy}: {event.summary} ({'passed' if event.validated else 'did not pass'} validation)"
             return replace(state, attempts=state.attempts.set(issue, (*state.attempts.get(issue, ())[-5:], said)))
         case ev.FixFinished():
+            state = replace(state, fixing=state.fixing.delete(event.failure_id))
             return _end(state, event.issue, event.outcome, event.reason, entry.time)
         case ev.FailureDropped():
             return replace(state, detected=state.detected.delete(event.failure_id))
@@ -84,7 +101,15 @@ def evolve(state: State, entry: Entry) -> State:
             state = replace(state, filed=state.filed.update(waiting))
             if closed and event.issue in state.work:
                 return replace(state, work=state.work.delete(event.issue))
+            return _resolve(state, event.issue, True)
+        case ev.IssueLabelled():
+            return _resolve(state, event.issue, False)
     return state
+
+
+def _resolve(state: State, issue: int, resolved: bool) -> State:
+    work = state.work.get(issue)
+    return replace(state, work=state.work.set(issue, replace(work, resolved=resolved))) if work else state
 
 
 def _remember(state: State, analysis: ev.AnalysisCompleted, now: datetime) -> State:
@@ -98,6 +123,7 @@ def _remember(state: State, analysis: ev.AnalysisCompleted, now: datetime) -> St
 def _begin(state: State, failure_id: str) -> State:
     filed = state.filed[failure_id]
     work = Work(failure_id, filed.failure.run.commit, settings_revision=state.settings_revision)
+    work = replace(work, resolved=filed.overtaken or bool(filed.restart and filed.restart.resolved))
     kept = state.work if filed.issue_closed else state.work.set(filed.filing.issue, work)
     return replace(state, filed=state.filed.delete(failure_id), work=kept)
 
@@ -115,6 +141,7 @@ FOLD = Fold(
     reads=(
         ev.SettingsRead,
         ev.FailureDetected,
+        ev.ReplayRequested,
         ev.RetryEvaluated,
         ev.FailureDropped,
         ev.IssueLabelled,

@@ -6,7 +6,7 @@ from itertools import islice
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.settings import Settings
-from cimend_detector import lifecycle, people, standing
+from cimend_detector import faults, lifecycle, people, standing
 from cimend_detector.matching import scope_of
 from cimend_detector.state import State, after
 
@@ -17,12 +17,13 @@ def decide(settings: Settings, state: State, entry: Entry) -> list[ev.AnyEvent]:
     event, now = entry.event, entry.time
     if isinstance(event, ev.IssueChanged):
         return list(people.follow(state, event))
-    state = after(state, event)
+    before, state = state, after(state, event)
     match event:
         case ev.FailureDetected() if event.failure_id not in state.filed:
             filing = standing.evaluate(settings, state, event, now)
             seen_again = None if filing.outdated else filing.issue
-            return [filing, *_advance(settings, after(state, filing), filing.scope, now, seen_again)]
+            changes = _advance(settings, after(state, filing), filing.scope, now, seen_again)
+            return [filing, *faults.shown_by(before, event, filing), *changes]
         case ev.JobsPassed(run=run):
             return _advance(settings, state, scope_of(settings, run.branch, run.fork), now)
         case ev.IssueFound() if event.forge_number not in state.on_forge:

@@ -11,4 +11,4 @@ from cimend_detector.state import FOLD
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
     async with QuickRunner(context.bus, FOLD, partial(decide, context.settings), give_up).running():
-        yield Service()
+        yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

@@ -70,6 +70,13 @@ class Ending(Value, array_like=True):
     at: datetime
 
 
+class Claim(Value, array_like=True):
+    """A fix that CI has yet to confirm."""
+
+    failure_id: str
+    issue: int
+
+
 class State(Value):
     issues: Map[int, Issue] = Map()
     # By scope: the issues that news can still change. Those are the open ones, and the ones that ended
@@ -80,6 +87,7 @@ class State(Value):
     failures: Map[str, tuple[Moment, Job]] = Map()  # by place
     endings: Map[str, Ending] = Map()  # by head
     on_forge: Map[int, int] = Map()  # issue numbers, by GitHub's
+    claims: Map[str, tuple[Claim, ...]] = Map()  # by commit, until their issue is settled
     has_adopted: bool = False
     filed: Map[str, None] = Map()  # failure ids
     filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
@@ -144,6 +152,8 @@ def after(state: State, event: ev.AnyEvent) -> State:
             state = replace(state, on_forge=state.on_forge.set(number, event.issue))
             return _put(state, replace(state.issues[event.issue], forge_number=number))
         case ev.FixFinished(commit=str(commit)):
+            claims = (*state.claims.get(commit, ()), Claim(event.failure_id, event.issue))
+            state = replace(state, claims=state.claims.set(commit, claims))
             return _put(state, replace(state.issues[event.issue], fix_commit=commit))
     return state
 
@@ -233,6 +243,8 @@ def _close(state: State, closed: ev.IssueClosed) -> State:
 def _put(state: State, issue: Issue, settled: bool = False) -> State:
     active = state.active
     if issue.closed_at and (settled or issue.label is Label.PENDING_MERGE) and issue.scope in active:
+        if issue.fix_commit in state.claims and issue.fix_commit:
+            state = replace(state, claims=state.claims.delete(issue.fix_commit))
         rest = tuple(number for number in active[issue.scope] if number != issue.number)
         active = active.set(issue.scope, rest) if rest else active.delete(issue.scope)
     return replace(state, issues=state.issues.set(issue.number, issue), active=active)

@@ -33,6 +33,7 @@ class Mender(Means):
             if self.settings.dry_run:
                 return BranchRemoved(work.branch, "this is a dry run, so it stays")
             return await remove_branch(self.github, work.repository, work.branch)
+        telemetry.about(work[0].failure)
         *others, last = await self._mend(work, shift)
         for ending in others:
             await shift.record(ending)

@@ -1,12 +1,16 @@
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 
+from cimend import monitoring
+from cimend.bus import alarms
 from cimend.bus.slow import SlowRunner, Worker
 from cimend.github import GitHub
 from cimend.service import Context, Service
+from cimend.settings import Sandboxing
 from cimend_fixer.due import due, give_up
 from cimend_fixer.mend import Mender
-from cimend_fixer.sandbox import find_sandbox
+from cimend_fixer.sandbox import Bubblewrap, NoSandbox, find_sandbox
 from cimend_fixer.state import FOLD
 
 
@@ -21,5 +25,12 @@ async def start(context: Context) -> AsyncIterator[Service]:
         await find_sandbox(settings, context.bubblewrap),
     )
     worker = Worker(FOLD, due, give_up, mender.perform, settings.fix_slots, grace_seconds=context.grace_seconds)
-    async with SlowRunner(context.bus, worker).running():
-        yield Service()
+    async with SlowRunner(context.bus, worker).running(), _telling_of(mender.sandbox, context):
+        yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))
+
+
+def _telling_of(sandbox: Bubblewrap | NoSandbox, context: Context) -> AbstractAsyncContextManager[None]:
+    if context.settings.sandbox is Sandboxing.NONE:
+        return nullcontext()
+    monitoring.SANDBOX_UP.labels(FOLD.service).set(isinstance(sandbox, Bubblewrap))
+    return context.bus.alarms.raised(alarms.SANDBOX, sandbox.why) if isinstance(sandbox, NoSandbox) else nullcontext()

@@ -29,7 +29,13 @@ class Order(Value):
     wishes: RepositorySettings
     issue_resolved: bool
     first_failure_id: str  # of its issue
+    restart: ev.AnalysisRestarted | None = None
     attempts: int = 0  # that failed so far. One that passed but could not be delivered is made again
+
+    @property
+    def mark(self) -> str:
+        """What its commit says, so that a replay does not take an earlier round's commit for its own."""
+        return f"{self.failure.failure_id}_{self.cause.id[:8]}" if self.restart else self.failure.failure_id
 
     def finish(self, outcome: Outcome, reason: Reason | None = None, detail: str = "") -> ev.FixFinished:
         return ev.FixFinished(self.failure.failure_id, self.issue, outcome, reason, detail)
@@ -43,6 +49,7 @@ class Unrouted(Value):
     issue: int | None = None
     first_failure_id: str = ""
     issue_resolved: bool = False
+    restart: ev.AnalysisRestarted | None = None
 
 
 class State(Value):
@@ -63,6 +70,9 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.RetryEvaluated(failure_id=id):
             filed = replace(state.unrouted[id], issue=event.issue, first_failure_id=event.first_failure_id or id)
             return replace(state, unrouted=state.unrouted.set(id, filed))
+        case ev.AnalysisRestarted(failure_id=id):
+            again = Unrouted(event.failure, event.issue, event.filing.first_failure_id or id, event.resolved, event)
+            return replace(state, unrouted=state.unrouted.set(id, again))
         case ev.AnalysisCompleted(failure_id=id) if event.route.action is Action.FIX:
             routed = state.unrouted[id]
             order = Order(
@@ -75,6 +85,7 @@ def evolve(state: State, entry: Entry) -> State:
                 state.wishes,
                 routed.issue_resolved,
                 routed.first_failure_id,
+                routed.restart,
             )
             return replace(_put(state, order), unrouted=state.unrouted.delete(id), ordered=state.ordered + 1)
         case ev.AnalysisCompleted() | ev.AnalysisSkipped() | ev.FailureDropped():
@@ -121,6 +132,7 @@ FOLD = Fold(
         ev.FailureDetected,
         ev.RetryEvaluated,
         ev.FailureDropped,
+        ev.AnalysisRestarted,
         ev.AnalysisCompleted,
         ev.AnalysisSkipped,
         ev.IssueLabelled,

@@ -14,10 +14,10 @@ from litestar.params import FromPath
 from litestar.response import Stream
 
 from cimend import reports, story, telemetry
+from cimend.access import token_guard
 from cimend.bus.log import EventLog, of_repository
 from cimend.reports import Receipt, Report
 from cimend.service import Context
-from cimend.web import token_guard
 from cimend_ingest import intake
 from cimend_ingest.forge import Forge
 
@@ -28,6 +28,7 @@ MAX_FOLLOW_SECONDS = 60  # then the client asks again, so that no stream outlive
 def router(context: Context, forge: Forge) -> Router:
     @post("/", status_code=202, request_max_body_size=reports.MAX_BYTES)
     async def report(request: Request[Any, Any, Any]) -> Receipt:
+        """Store one run of one check."""
         try:
             sent = msgspec.json.decode(await request.body(), type=Report)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -47,6 +48,7 @@ def router(context: Context, forge: Forge) -> Router:
 
     @get("/{id:str}/events")
     async def events(id: FromPath[str]) -> Stream:
+        """A report's events, one JSON object a line, until its story ends."""
         parts = re.fullmatch(r"(\w{1,64})-([1-9]\d{0,17})", id, re.ASCII)
         last = parts and await context.bus.log.last(of_repository(parts[1]))
         if not parts or not last or last.sequence < int(parts[2]):

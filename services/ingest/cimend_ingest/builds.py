@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from cimend import telemetry
 from cimend.bus.connection import Bus
 from cimend.bus.log import new_entry
 from cimend.events.catalogue import FailureDetected, JobsPassed
@@ -70,7 +71,9 @@ async def publish(bus: Bus, source: Source, build: Build) -> Stored | None:
             other for other in (*jobs, *build.others) if other is not job and other.result is not Result.NOT_RUN
         )
         event = FailureDetected(id, source.repository, build.run, job, reading, log, check, rest[:MAX_LISTED_JOBS])
-        stored = Stored(await bus.log.publish(new_entry(source.key, event, id)), id)
+        with telemetry.span("ingest failure"):
+            telemetry.about(event)
+            stored = Stored(await bus.log.publish(new_entry(source.key, event, id)), id)
 
     if passed := tuple(job for job in build.others if job.result is Result.PASSED):
         partly = {
@@ -92,7 +95,8 @@ async def _read(bus: Bus, source: Source, failed: Failed) -> tuple[Reading, str]
         known = reader.Known(failed.command, failed.failing_line, baseline, source.wishes.rules)
         return reader.read(log, known), log.data
 
-    reading, data = await asyncio.to_thread(read)
+    with telemetry.span("ingest read log"):
+        reading, data = await asyncio.to_thread(read)
     return reading, await bus.blobs.put(data)
 
 

@@ -59,5 +59,6 @@ class Deliveries:
             case notices.BuildCompleted():
                 build = await self.jenkins.fetch(source, notice)
         if build:
+            await self.forge.look_for_reverts(source, build.run)
             await builds.publish(self.forge.bus, source, build)
         return None

@@ -26,13 +26,14 @@ class Downloads:
         body = Clip(MAX_BYTES)
         secure = url.startswith("https:")
         try:
-            with telemetry.span(f"{service.lower()} GET"):
+            with telemetry.request(service, "GET") as answered:  # no path: a signed link is a secret
                 async with (
                     httpx.AsyncClient(
                         timeout=self.seconds, verify=secure, trust_env=not remote.is_loopback(url)
                     ) as http,
                     http.stream("GET", url, **options) as reply,
                 ):
+                    answered(reply.status_code)
                     if not reply.is_success:
                         await reply.aread()
                         remote.checked(service, reply)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from cimend.events.ci import Job, Pull, Repository, Result, Run
 from cimend.events.vocabulary import IssueAct
 from cimend.github import Api, GitHub
 from cimend.values import derive_id
-from cimend_ingest import wishes
+from cimend_ingest import reverts, wishes
 from cimend_ingest.builds import Source
 from cimend_ingest.notices import IssueTouched, PullEnded
 
@@ -64,6 +65,11 @@ class Forge:
         live = [p for p in pulls if not p["closed_at"] or datetime.fromisoformat(p["closed_at"]) >= run.created]
         best = max(live, key=lambda pull: (pull["head"]["sha"] == run.commit, -pull["number"]), default=None)
         return replace(run, pull=best and _pull_of(best))
+
+    async def look_for_reverts(self, source: Source, run: Run) -> None:
+        if not run.fork:  # whose author could make up both commits
+            api = await self.api(source.repository.name)
+            await reverts.look(self.bus, source.key, partial(reverts.on_github, api, run.commit))
 
     async def pull_ended(self, source: Source, notice: PullEnded) -> None:
         pull = await (await self.api(notice.repository)).find(f"/pulls/{notice.number}")

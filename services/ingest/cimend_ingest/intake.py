@@ -1,6 +1,7 @@
 """A report of `cimend run`, as a build of one job."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from cimend.events.ci import Check, Job, Pull, Result, Run
 from cimend.logs.redact import redact_text
 from cimend.reports import Receipt, Report
 from cimend.values import derive_id
-from cimend_ingest import builds, checkouts, wishes
+from cimend_ingest import builds, checkouts, reverts, wishes
 from cimend_ingest.builds import Build, Failed, Source
 from cimend_ingest.forge import Forge
 
@@ -23,6 +24,7 @@ async def from_checkout(bus: Bus, report: Report) -> Receipt:
     checkout = await checkouts.inspect(report.path or "")
     await wishes.publish_settings(bus, checkout.key, checkout.settings)
     source = Source(checkout.key, checkout.repository, checkout.settings.settings)
+    await reverts.look(bus, source.key, partial(reverts.in_checkout, report.path or "", report.commit))
     receipt = await _store(bus, source, report, _run(report), _check(report))
     return replace(receipt, warnings=(checkout.settings.problem,) if checkout.settings.problem else ())
 
@@ -30,6 +32,7 @@ async def from_checkout(bus: Bus, report: Report) -> Receipt:
 async def from_github(forge: Forge, report: Report) -> Receipt:
     source = await forge.meet(str(report.repository))
     run = await forge.with_pull(source, _run(report), report.pull)
+    await forge.look_for_reverts(source, run)
     # The variables describe a machine that the fixer is not on.
     return await _store(forge.bus, source, report, run, replace(_check(report), environment={}))
 

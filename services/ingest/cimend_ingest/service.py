@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from cimend.bus.queue import Queue
 from cimend.service import Context, Service
-from cimend_ingest import api, webhooks
+from cimend_ingest import api, operating, webhooks
 from cimend_ingest.deliveries import Deliveries
 from cimend_ingest.polling import polling
 
@@ -18,4 +18,9 @@ async def start(context: Context) -> AsyncIterator[Service]:
             await stack.enter_async_context(queue.working(deliveries.handle))
             if settings.poll_seconds:
                 await stack.enter_async_context(polling(deliveries, queue))
-        yield Service(routes=[api.router(context, deliveries.forge), webhooks.router(settings, queue)])
+        routes = [
+            api.router(context, deliveries.forge),
+            operating.router(context, queue),
+            webhooks.router(settings, queue),
+        ]
+        yield Service("ingest", queue.depth, routes)

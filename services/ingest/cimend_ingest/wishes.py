@@ -21,10 +21,19 @@ def settings_read(data: bytes | None) -> SettingsRead:
     return SettingsRead(settings)
 
 
+async def current(bus: Bus, repository: str) -> SettingsRead:
+    return (await _last(bus, repository))[1]
+
+
 async def publish_settings(bus: Bus, repository: str, settings: SettingsRead) -> None:
     """Publish them only if they differ from the last that the log has."""
-    last = await bus.log.last(f"{SettingsRead.type_name()}.{repository}")
-    entry = last.entry() if last else None
-    if settings != (entry.event if entry else SettingsRead(policy.RepositorySettings())):
-        id = derive_id(repository, last.sequence if last else 0, settings)
-        await bus.log.publish(new_entry(repository, settings, id))
+    sequence, last = await _last(bus, repository)
+    if settings != last:
+        await bus.log.publish(new_entry(repository, settings, derive_id(repository, sequence, settings)))
+
+
+async def _last(bus: Bus, repository: str) -> tuple[int, SettingsRead]:
+    stored = await bus.log.last(f"{SettingsRead.type_name()}.{repository}")
+    if stored and (entry := stored.entry()) and isinstance(entry.event, SettingsRead):
+        return stored.sequence, entry.event
+    return 0, SettingsRead(policy.RepositorySettings())

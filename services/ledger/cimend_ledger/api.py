@@ -1,18 +1,46 @@
-"""The ledger's routes."""
+"""The ledger's routes for programs."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from typing import Annotated, Any
 
-from litestar import Router, get
+import msgspec
+from litestar import Router, get, post
 from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.response import Stream
 
+from cimend.access import token_guard
+from cimend.events.entry import Entry
+from cimend.events.vocabulary import Category, Reason
 from cimend.service import Context
+from cimend.settings import Decisions
 from cimend.story import Status
-from cimend.web import token_guard
-from cimend_ledger import queries
+from cimend.values import Value
+from cimend_ledger import metrics, queries
 from cimend_ledger.database import Pool, session
+from cimend_ledger.filters import Scope, moment
+from cimend_ledger.metrics import By, Metrics
+from cimend_ledger.rebuild import rebuild
+from cimend_ledger.records import Failure, FailureInFull
 
-Text = Annotated[str | None, QueryParameter(pattern=r"^[^\x00]*$")]
+Text = Annotated[str | None, QueryParameter(pattern=r"^[^\x00]*$", max_length=1000)]
+Cursor = Annotated[int | None, QueryParameter(ge=1, le=2**62)]
+Number = Annotated[int | None, QueryParameter(ge=1, lt=2**31)]
+
+
+class FailurePage(Value):
+    failures: list[Failure]
+    next: int | None  # to pass as `before`
+
+
+class EventPage(Value):
+    events: list[Entry]
+    next: int | None  # to pass as `after`
+
+
+class GroupedMetrics(Metrics, omit_defaults=True):
+    groups: dict[str, Metrics] | None = None
 
 
 def router(context: Context, pool: Pool) -> Router:
@@ -20,27 +48,76 @@ def router(context: Context, pool: Pool) -> Router:
     async def failures(
         repository: Text = None,
         branch: Text = None,
-        status: FromQuery[Status | None] = None,
-        before: Annotated[int | None, QueryParameter(ge=1, le=2**62)] = None,
+        status: FromQuery[list[Status] | None] = None,
+        reason: FromQuery[Reason | None] = None,
+        category: FromQuery[Category | None] = None,
+        issue: Number = None,
+        since: Text = None,
+        until: Text = None,
+        q: Text = None,
+        waiting: FromQuery[bool] = False,
+        before: Cursor = None,
         limit: Annotated[int, QueryParameter(ge=1, le=500)] = 100,
-    ) -> dict[str, Any]:
+    ) -> FailurePage:
+        """Failures, newest first."""
+        scope = Scope(repository, category, moment("since", since), moment("until", until))
+        search = queries.Search(scope, branch, status or (), reason, issue, q, waiting)
         async with session(pool) as connection:
-            found, cursor = await queries.failures(
-                connection,
-                before=before,
-                limit=limit,
-                repository_name=repository,
-                branch=branch,
-                status=status,
-            )
-        return {"failures": found, "next": cursor}
+            found, cursor = await queries.failures(connection, search, before=before, limit=limit)
+        return FailurePage([record.shaped(Failure) for record in found], cursor)
 
     @get("/failures/{id:str}")
-    async def failure(id: FromPath[str]) -> dict[str, Any]:
+    async def failure(id: FromPath[str]) -> FailureInFull:
+        """One failure, with its events and those of its issue and its comment."""
         async with session(pool) as connection:
-            found = await queries.failure(connection, id) if id.isalnum() else None
+            found = await queries.failure(connection, id)
         if not found:
             raise NotFoundException("no such failure")
-        return found
+        return found.shaped(FailureInFull, events=list(found.entries.values()))
 
-    return Router("/api", route_handlers=[failures, failure], guards=[token_guard(context.settings)])
+    @get("/metrics")
+    async def measure(
+        repository: Text = None,
+        category: FromQuery[Category | None] = None,
+        since: Text = None,
+        until: Text = None,
+        by: FromQuery[By | None] = None,
+    ) -> GroupedMetrics:
+        """The nine metrics, and with `by`, the same for each group."""
+        scope = Scope(repository, category, moment("since", since), moment("until", until))
+        async with session(pool) as connection:
+            whole = await metrics.measure(connection, scope)
+            groups = await metrics.grouped(connection, scope, by) if by else None
+        return GroupedMetrics(**msgspec.structs.asdict(whole), groups=groups)
+
+    @get("/events")
+    async def events(
+        repository: Text = None, after: Cursor = None, limit: Annotated[int, QueryParameter(ge=1, le=1000)] = 100
+    ) -> EventPage:
+        """The log, oldest first."""
+        async with session(pool) as connection:
+            rows = await queries.events(connection, repository, after or 0, limit + 1)
+        entries: list[Any] = [msgspec.Raw(row["entry"]) for row in rows[:limit]]
+        return EventPage(entries, rows[limit - 1]["sequence"] if rows[limit:] else None)
+
+    @get("/settings")
+    async def settings() -> Decisions:
+        """The settings that filing and routing depend on."""
+        return msgspec.convert(context.settings, Decisions, from_attributes=True)
+
+    @post("/rebuild", status_code=200)
+    async def start_rebuild() -> Stream:
+        """Rebuild Postgres from the log. Progress comes as JSON lines, the last with `done`; hanging up cancels it."""
+        steps = rebuild(context.bus, pool)
+        first = await anext(steps)  # so that a refusal gets its status
+
+        async def lines() -> AsyncIterator[bytes]:
+            async with aclosing(steps):
+                yield msgspec.json.encode(first) + b"\n"
+                async for step in steps:
+                    yield msgspec.json.encode(step) + b"\n"
+
+        return Stream(lines(), media_type="application/x-ndjson")
+
+    handlers = [failures, failure, measure, events, settings, start_rebuild]
+    return Router("/api", route_handlers=handlers, guards=[token_guard(context.settings)])

@@ -33,7 +33,8 @@ async def connect(url: str | None) -> AsyncIterator[Pool]:
         raise Problem("the ledger needs Postgres: set CIMEND_DATABASE_URL")
     address = urlsplit(url).netloc.rpartition("@")[2]
     try:
-        pool = await asyncpg.create_pool(url, min_size=1, max_size=8, timeout=5)
+        # Nothing is prepared ahead: filters differ too much in what they select to share a plan.
+        pool = await asyncpg.create_pool(url, min_size=1, max_size=8, timeout=5, statement_cache_size=0)
     except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
         raise Problem(f"cannot connect to Postgres at {address}: {describe(error)}") from None
     try:

@@ -54,13 +54,36 @@ async def _follow(bus: Bus, pool: Pool, news: asyncio.Event) -> None:
 
 async def catch_up(bus: Bus, pool: Pool) -> None:
     async with session(pool) as connection:
-        async for page in bus.log.read(">", await connection.fetchval("SELECT sequence FROM checkpoint")):
+        async for _ in advance(bus, connection):
+            pass
+
+
+async def advance(bus: Bus, connection: Connection, through: int = 0) -> AsyncIterator[int]:
+    """Gives the checkpoint after each page, up to the log's end."""
+    after = await connection.fetchval("SELECT sequence FROM checkpoint")
+    pages = bus.log.read(">", after, through)
+    reading = asyncio.ensure_future(anext(pages, None))
+    try:
+        while page := await reading:
+            reading = asyncio.ensure_future(anext(pages, None))  # while Postgres works
             # Rows and checkpoint change together, and the lock makes replicas take turns.
             async with connection.transaction():
                 done = await connection.fetchval("SELECT sequence FROM checkpoint FOR UPDATE")
+                if done < after:
+                    return  # a rebuild has put other tables here, and this page would leave a gap in them
                 if fresh := [stored for stored in page if stored.sequence > done]:
                     await _project(bus, connection, fresh)
                     await connection.execute("UPDATE checkpoint SET sequence = $1", fresh[-1].sequence)
+            yield (after := page[-1].sequence)
+    finally:
+        await cancel(reading)
+
+
+async def lag(bus: Bus, pool: Pool) -> int:
+    """Events that are in the log but not in Postgres yet."""
+    async with session(pool) as connection:
+        done: int = await connection.fetchval("SELECT sequence FROM checkpoint")
+    return max(await bus.log.end() - done, 0)
 
 
 async def resume_paused(bus: Bus, pool: Pool) -> None:

@@ -1,6 +1,6 @@
-"""Events as rows."""
+"""Events as rows. However the log is cut into batches, the rows end the same."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import asyncpg
 import msgspec
@@ -8,10 +8,12 @@ import msgspec
 from cimend import story
 from cimend.bus.log import Stored
 from cimend.events import catalogue as ev
-from cimend.events.entry import Entry
+from cimend.events.entry import Entry, decode
 from cimend.events.vocabulary import Closure
 from cimend.story import Story
+from cimend_ledger import rows
 from cimend_ledger.database import Connection
+from cimend_ledger.rows import Row
 
 BAD_DATA = (
     asyncpg.DataError,
@@ -19,83 +21,104 @@ BAD_DATA = (
     asyncpg.ProgramLimitExceededError,
     ValueError,
 )
+NEW_ISSUE = dict.fromkeys(("label", "closure", "forge_number", "failure_id", "waiting"))
+
+Batch = Sequence[tuple[Stored, Entry]]
 
 
-async def apply(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
-    await _events(connection, entries)
-    await _failures(connection, entries)
-    await _issues(connection, [entry for _, entry in entries])
+async def apply(connection: Connection, batch: Batch) -> None:
+    """Inside a transaction."""
+    # Everything is looked up by key, but tables that are being filled have no statistics that say so.
+    await connection.execute("SET LOCAL enable_seqscan = off")
+    ids = {id for _, entry in batch if (id := story.failure_id_of(entry))}
+    stories, origins = await _stories(connection, ids)
+    issues = await _issues(connection, batch)
+    names: dict[str, str] = {}
 
-
-async def _events(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
-    rows = [
-        (
-            stored.sequence,
-            entry.repository,
-            entry.event.type_name(),
-            entry.time,
-            story.failure_id_of(entry),
-            getattr(entry.event, "issue", None),
-            entry.event.pull if isinstance(entry.event, ev.CommentShown) else None,
-            stored.data.decode(),
-        )
-        for stored, entry in entries
-    ]
-    await connection.executemany("INSERT INTO events VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", rows)
-
-
-async def _failures(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
-    ids = list({id for _, entry in entries if (id := story.failure_id_of(entry))})
-    rows = await connection.fetch("SELECT id, sequence, repository, story FROM failures WHERE id = ANY($1)", ids)
-    stories = {row["id"]: msgspec.json.decode(row["story"], type=Story) for row in rows}
-    origins = {row["id"]: (row["sequence"], row["repository"]) for row in rows}
-    for stored, entry in entries:
+    for stored, entry in batch:
+        told = None
         if (id := story.failure_id_of(entry)) and (told := story.tell(stories.get(id), entry)):
             stories[id] = told
-            origins.setdefault(id, (stored.sequence, entry.repository))
-    await connection.executemany(
-        """
-        INSERT INTO failures VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-        ON CONFLICT (id) DO UPDATE
-        SET issue = excluded.issue, status = excluded.status, story = excluded.story
-        """,
-        [
-            (
-                id,
-                *origins[id],
-                told.failure.repository.name,
-                told.failure.run.head,
-                told.filing and told.filing.issue,
-                told.status,
-                told.detected_at,
-                msgspec.json.encode(told).decode(),
-            )
-            for id, told in stories.items()
-        ],
+            origins.setdefault(id, (entry.repository, stored.sequence))
+        if number := getattr(entry.event, "issue", None):
+            issue = issues.setdefault((entry.repository, number), {"repository": entry.repository, "number": number})
+            issue |= NEW_ISSUE | issue | _issue_change(issue, entry.event, told, stored.sequence)
+        if isinstance(entry.event, ev.FailureDetected):
+            names[entry.repository] = entry.event.repository.name
+
+    await connection.copy_records_to_table("events", records=[_event(stored, entry) for stored, entry in batch])
+    await _put(connection, "repositories", "key", [{"key": key, "name": name} for key, name in names.items()])
+    await _put(connection, "issues", "repository, number", list(issues.values()))
+    await _put(connection, "failures", "id", [rows.failure(told, *origins[id]) for id, told in stories.items()])
+    rounds = [row for id, told in stories.items() for row in rows.rounds(told, origins[id][0])]
+    await _put(connection, "rounds", "failure_id, number", rounds)
+
+
+def _event(stored: Stored, entry: Entry) -> tuple[object, ...]:
+    event = entry.event
+    return (
+        stored.sequence,
+        entry.repository,
+        event.type_name(),
+        entry.time,
+        story.failure_id_of(entry),
+        getattr(event, "issue", None),
+        event.pull if isinstance(event, ev.CommentShown) else None,
+        stored.data.decode(),
     )
 
 
-async def _issues(connection: Connection, entries: Sequence[Entry]) -> None:
-    opened, labelled, numbered = [], [], []
-    closed: list[tuple[str, int, Closure | None]] = []
-    for entry in entries:
-        match event := entry.event:
-            case ev.RetryEvaluated(opens_issue=True):
-                opened.append((entry.repository, event.issue))
-            case ev.IssueLabelled():
-                labelled.append((entry.repository, event.issue, event.label))
-            case ev.IssueClosed():
-                closed.append((entry.repository, event.issue, event.closure))
-            case ev.IssueReopened():
-                closed.append((entry.repository, event.issue, None))
-            case ev.IssueAdopted(found=found):
-                opened.append((entry.repository, event.issue))
-                labelled.append((entry.repository, event.issue, found.label))
-                closed.append((entry.repository, event.issue, Closure.BY_PERSON if found.closed else None))
-                numbered.append((entry.repository, event.issue, found.forge_number))
-            case ev.IssueShown(forge_number=int(number)):
-                numbered.append((entry.repository, event.issue, number))
-    await connection.executemany("INSERT INTO issues VALUES ($1, $2)", opened)
-    await connection.executemany("UPDATE issues SET label = $3 WHERE (repository, number) = ($1, $2)", labelled)
-    await connection.executemany("UPDATE issues SET closure = $3 WHERE (repository, number) = ($1, $2)", closed)
-    await connection.executemany("UPDATE issues SET forge_number = $3 WHERE (repository, number) = ($1, $2)", numbered)
+async def _stories(connection: Connection, ids: Collection[str]) -> tuple[dict[str, Story], dict[str, tuple[str, int]]]:
+    """Those that have begun, and the repository and sequence at which each did."""
+    stories: dict[str, Story] = {}
+    origins: dict[str, tuple[str, int]] = {}
+    query = "SELECT failure_id, sequence, entry FROM events WHERE failure_id = ANY($1)"
+    for id, sequence, data in sorted(await connection.fetch(query, ids), key=lambda row: row["sequence"]):
+        if told := story.tell(stories.get(id), entry := decode(data.encode())):
+            stories[id] = told
+            origins.setdefault(id, (entry.repository, sequence))
+    return stories, origins
+
+
+async def _issues(connection: Connection, batch: Batch) -> dict[tuple[str, int], Row]:
+    keys = {(entry.repository, number) for _, entry in batch if (number := getattr(entry.event, "issue", None))}
+    found = await connection.fetch(
+        """
+        SELECT i.* FROM unnest($1::text[], $2::integer[]) AS wanted (repository, number),
+            LATERAL (SELECT * FROM issues WHERE (repository, number) = (wanted.repository, wanted.number) LIMIT 1) i
+        """,
+        [repository for repository, _ in keys],
+        [number for _, number in keys],
+    )
+    return {(row["repository"], row["number"]): dict(row) for row in found}
+
+
+def _issue_change(issue: Row, event: ev.AnyEvent, told: Story | None, sequence: int) -> Row:
+    match event:
+        case ev.IssueLabelled():
+            return {"label": event.label}
+        case ev.IssueClosed():
+            return {"closure": event.closure}
+        case ev.IssueReopened():
+            return {"closure": None}
+        case ev.IssueAdopted(found=found):
+            closure = Closure.BY_PERSON if found.closed else None
+            return {"label": found.label, "closure": closure, "forge_number": found.forge_number}
+        case ev.IssueShown(forge_number=int(number)):
+            return {"forge_number": number}
+    if told and (isinstance(event, ev.AnalysisCompleted) or told.failure.failure_id == issue.get("failure_id")):
+        waiting = (issue.get("waiting") or sequence) if rows.needs_person(told) else None
+        return {"failure_id": told.failure.failure_id, "waiting": waiting}
+    return {}
+
+
+async def _put(connection: Connection, table: str, key: str, new: Sequence[Row]) -> None:
+    if new:
+        changes = ", ".join(f"{column} = excluded.{column}" for column in new[0])
+        await connection.execute(
+            f"""
+            INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1)
+            ON CONFLICT ({key}) DO UPDATE SET {changes}
+            """,
+            msgspec.json.encode(new).decode(),
+        )

@@ -1,69 +1,126 @@
-"""What the API asks of Postgres."""
+"""What the API and the pages ask of Postgres."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 import asyncpg
-import msgspec
-from msgspec.structs import replace
 
-from cimend import story
-from cimend.story import Story
+from cimend.events.entry import Entry, decode
 from cimend_ledger.database import Connection
+from cimend_ledger.filters import Scope
+from cimend_ledger.records import Record
 
-_FAILURES = """
-    SELECT f.sequence, f.repository, f.issue, f.story, i.label, i.closure, i.forge_number
-    FROM failures f LEFT JOIN issues i ON (i.repository, i.number) = (f.repository, f.issue)
-"""
+MAX_WORDS = 8
+MAX_RELATED = 200  # events of a failure's issue and comment: the newest
+_WAITING = "waiting IS NOT NULL AND label IS NULL AND closure IS NULL"
+
+
+@dataclass(frozen=True)
+class Search:
+    scope: Scope = field(default_factory=Scope)
+    branch: str | None = None
+    statuses: Sequence[str] = ()
+    reason: str | None = None
+    issue: int | None = None
+    words: str | None = None
+    waiting: bool = False
 
 
 async def failures(
-    connection: Connection, *, before: int | None, limit: int, **equal: str | None
-) -> tuple[list[dict[str, Any]], int | None]:
-    """Newest first, and the cursor of the next page. `equal` maps columns to the values wanted."""
-    wanted = {column: value for column, value in equal.items() if value is not None}
-    conditions = "".join(f" AND f.{column} = ${n}" for n, column in enumerate(wanted, 3))
-    rows = await connection.fetch(
-        f"{_FAILURES} WHERE f.sequence < $1{conditions} ORDER BY f.sequence DESC LIMIT $2",
-        *(before or 2**62, limit + 1, *wanted.values()),
+    connection: Connection, search: Search, *, before: int | None, limit: int
+) -> tuple[list[Record], int | None]:
+    """Newest first, and the cursor of the next page."""
+    where = search.scope.where("detected_at")
+    where.add("sequence < ?", before)
+    where.add("branch = ?", search.branch)
+    where.add("status = ANY(?)", search.statuses)
+    where.add("reason = ?", search.reason)
+    where.add("issue = ?", search.issue)
+    for word in (search.words or "").lower().split()[:MAX_WORDS]:
+        where.add("strpos(words, ?) > 0", word[:12] if len(word) == 40 and word.isalnum() else word)
+    if search.waiting:
+        where.conditions.append(f"id IN (SELECT failure_id FROM issues WHERE {_WAITING})")
+    found = await connection.fetch(
+        f"SELECT id, sequence FROM failures f WHERE {where} ORDER BY sequence DESC LIMIT {limit + 1}", *where.values
     )
-    return [_summary(row) for row in rows[:limit]], rows[limit - 1]["sequence"] if len(rows) > limit else None
+    records = await _records(connection, [row["id"] for row in found[:limit]])
+    return records, found[limit - 1]["sequence"] if found[limit:] else None
 
 
-async def failure(connection: Connection, id: str) -> dict[str, Any] | None:
-    row = await connection.fetchrow(f"{_FAILURES} WHERE f.id = $1", id)
-    if not row:
+async def waiting(connection: Connection, repository: str | None, limit: int) -> tuple[list[Record], int]:
+    """The failures that need a person, latest first, and how many there are."""
+    where = Scope(repository).where("")
+    source = f"FROM issues WHERE {_WAITING} AND {where}"
+    found = await connection.fetch(f"SELECT failure_id {source} ORDER BY waiting DESC LIMIT {limit}", *where.values)
+    count = await connection.fetchval(f"SELECT count(*) {source}", *where.values)
+    return await _records(connection, [row[0] for row in found]), count
+
+
+async def failure(connection: Connection, id: str) -> Record | None:
+    if not (id.isalnum() and (found := await _records(connection, [id]))):
         return None
-    pull = msgspec.json.decode(row["story"], type=Story).failure.run.pull
-    events = await connection.fetch(
-        """
-        SELECT entry FROM events
-        WHERE failure_id = $1 OR ((repository, issue) = ($2, $3) AND failure_id IS NULL)
-            OR (repository, pull) = ($2, $4)
-        ORDER BY sequence
-        """,
-        *(id, row["repository"], row["issue"], pull and pull.number),
+    record, told = found[0], found[0].story
+    related = await connection.fetch(
+        f"""
+        SELECT sequence, entry FROM events
+        WHERE repository = $1 AND ((issue = $2 AND failure_id IS NULL) OR pull = $3)
+        ORDER BY sequence + 0 DESC LIMIT {MAX_RELATED}
+        """,  # the sum keeps the planner from walking the repository's whole history in order
+        next(iter(record.entries.values())).repository,
+        told.filing and told.filing.issue,
+        told.failure.run.pull and told.failure.run.pull.number,
     )
-    return {**_summary(row), "events": [msgspec.Raw(event["entry"]) for event in events]}
+    entries = record.entries | {row["sequence"]: _entry(row) for row in related}
+    return Record(dict(sorted(entries.items())), record.label, record.closure, record.forge_number)
 
 
-def _summary(row: asyncpg.Record) -> dict[str, Any]:
-    told = msgspec.json.decode(row["story"], type=Story)
-    if told.filing:  # GitHub may have got the issue only after the failure was filed
-        told = replace(told, filing=replace(told.filing, forge_number=row["forge_number"]))
-    failure = told.failure
-    return {
-        "id": failure.failure_id,
-        **story.summarise(told),
-        "repository": failure.repository.name,
-        "branch": failure.run.head,
-        "commit": failure.run.commit,
-        "job": failure.job.title,
-        "step": failure.job.failed_step,
-        "headline": failure.reading.headline and failure.reading.headline.text,
-        "fingerprint": failure.reading.fingerprint,
-        "forge_number": row["forge_number"],
-        "issue_state": row["issue"] and ("closed" if row["closure"] else "open"),
-        "issue_label": row["label"],
-        "detected_at": told.detected_at,
-        "ended_at": told.ended_at,
-    }
+async def _records(connection: Connection, ids: Sequence[str]) -> list[Record]:
+    entries: dict[str, dict[int, Entry]] = defaultdict(dict)
+    rows = await connection.fetch(
+        """
+        SELECT id, i.label, i.closure, i.forge_number, e.sequence, e.entry
+        FROM unnest($1::text[]) AS id,
+            LATERAL (SELECT repository, issue FROM failures f WHERE f.id = id.id LIMIT 1) f
+            LEFT JOIN LATERAL (
+                SELECT * FROM issues WHERE (repository, number) = (f.repository, f.issue) LIMIT 1
+            ) i ON true,
+            LATERAL (SELECT sequence, entry FROM events WHERE failure_id = id OFFSET 0) e
+        """,  # a lookup for each, whatever the statistics say
+        ids,
+    )
+    for row in sorted(rows, key=lambda row: row["sequence"]):
+        entries[row["id"]][row["sequence"]] = _entry(row)
+    issues = {row["id"]: (row["label"], row["closure"], row["forge_number"]) for row in rows}
+    return [Record(entries[id], *issues[id]) for id in ids if id in entries]
+
+
+def _entry(row: asyncpg.Record) -> Entry:
+    return decode(row["entry"].encode())
+
+
+async def events(connection: Connection, repository: str | None, after: int, limit: int) -> list[asyncpg.Record]:
+    where = Scope(repository).where("")
+    where.add("sequence > ?", after)
+    query = f"SELECT sequence, entry FROM events WHERE {where} ORDER BY sequence LIMIT {limit}"
+    return await connection.fetch(query, *where.values)
+
+
+async def repositories(connection: Connection) -> list[str]:
+    return [row[0] for row in await connection.fetch("SELECT DISTINCT name FROM repositories ORDER BY name LIMIT 1000")]
+
+
+async def paused(connection: Connection) -> int:
+    return int(await connection.fetchval("SELECT count(*) FROM paused"))
+
+
+async def trend(
+    connection: Connection, scope: Scope, origin: datetime, step: timedelta
+) -> list[tuple[datetime, str, int]]:
+    """How many failures of each status were detected in each step."""
+    where = scope.where("detected_at")
+    at = len(where.values)
+    start = f"date_bin(${at + 1}, detected_at, ${at + 2})"
+    query = f"SELECT {start}, status, count(*) FROM failures WHERE {where} GROUP BY 1, 2"
+    return [(row[0], row[1], row[2]) for row in await connection.fetch(query, *where.values, step, origin)]

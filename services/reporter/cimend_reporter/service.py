@@ -19,4 +19,4 @@ async def start(context: Context) -> AsyncIterator[Service]:
     writer = Writer(settings, GitHub(settings), context.bus.blobs, Pacer(settings.write_seconds))
     worker = Worker(FOLD, partial(due, settings), give_up, writer.show, SLOTS, grace_seconds=context.grace_seconds)
     async with SlowRunner(context.bus, worker).running():
-        yield Service()
+        yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

@@ -1,6 +1,7 @@
 """What the reporter remembers: each issue as the log has it, and how much of that GitHub shows."""
 
 from datetime import datetime
+from functools import reduce
 
 from immutables import Map
 from msgspec.structs import replace
@@ -61,6 +62,12 @@ def evolve(state: State, entry: Entry) -> State:
                 repository=event.repository,
                 stories=state.stories.set(event.failure_id, Story(event, entry.time)),
             )
+        case ev.AnalysisRestarted() if not event.failure.repository.path and (told := story.tell(None, entry)):
+            return replace(state, stories=state.stories.set(event.failure_id, told))
+        case ev.ShowRequested():
+            issues = (event.issue,) if event.issue else state.pulls.get(event.pull or 0, ())
+            cases = [state.cases[issue] for issue in issues if issue in state.cases]
+            return reduce(lambda state, case: _change(state, case, entry), cases, state)
         case ev.IssueAdopted(found=found) if not found.closed:
             case = Case(event.issue, label=found.label, shown_labels=(found.label,) if found.label else ())
             return _numbered(
@@ -106,9 +113,14 @@ def _tell(state: State, id: str, entry: Entry) -> State:
             case = replace(case, pulls=(*case.pulls, pull.number))
             state = replace(state, pulls=state.pulls.set(pull.number, (*state.pulls.get(pull.number, ()), case.issue)))
         return _change(state, replace(case, count=case.count + 1), entry)
-    if case and told.status is not Status.DUPLICATE and (told.analysis or not case.story):
-        return _change(state, replace(case, story=told), entry)
-    return state
+    return _change(state, replace(case, story=told), entry) if case and _is_news(told, case.story) else state
+
+
+def _is_news(told: Story, shown: Story | None) -> bool:
+    if told.restart and shown and shown.delivered:
+        # A fix that people have been told of stands, until there is something better to say.
+        return told.ended and told.status is not Status.SUPERSEDED
+    return told.status is not Status.DUPLICATE and bool(told.analysis or not shown)
 
 
 def _change(state: State, case: Case, entry: Entry) -> State:
@@ -167,6 +179,7 @@ FOLD = Fold(
     reads=(
         *(ev.SettingsRead, ev.FailureDetected, ev.RetryEvaluated, ev.FailureDropped),
         *(ev.IssueAdopted, ev.IssueLabelled, ev.IssueClosed, ev.IssueReopened),
+        *(ev.AnalysisRestarted, ev.ShowRequested),
         *(ev.AnalysisCompleted, ev.AnalysisSkipped, ev.FixAttempted, ev.FixFinished),
     ),
     initial=State(),

@@ -11,11 +11,12 @@ import structlog
 from nats.aio.client import Client
 from nats.js import JetStreamContext
 
+from cimend.bus.alarms import Alarms
 from cimend.bus.blobs import Blobs, Shelf
 from cimend.bus.budget import Budget
 from cimend.bus.dead_letters import DeadLetters
 from cimend.bus.leases import Leases
-from cimend.bus.log import EventLog
+from cimend.bus.log import STREAM, EventLog
 from cimend.errors import Problem, describe
 from cimend.settings import Settings
 
@@ -37,6 +38,12 @@ class Bus:
     leases: Leases
     dead_letters: DeadLetters
     budget: Budget
+    alarms: Alarms
+
+    async def unfinished(self, service: str) -> int:
+        """The messages of the log that a service has not had yet, or is still holding."""
+        consumer = await self.jetstream.consumer_info(STREAM, service)
+        return (consumer.num_pending or 0) + (consumer.num_ack_pending or 0)
 
 
 @asynccontextmanager
@@ -54,6 +61,7 @@ async def connect(url: str, settings: Settings) -> AsyncIterator[Bus]:
                 await Leases.open(jetstream, settings.lease_seconds, replicas),
                 await DeadLetters.open(jetstream, replicas),
                 await Budget.open(jetstream, settings),
+                await Alarms.open(jetstream, replicas),
             )
         except nats.errors.Error as error:
             raise Problem(f"NATS at {_address(url)} must have JetStream enabled: {describe(error)}") from None

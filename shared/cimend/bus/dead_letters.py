@@ -1,5 +1,6 @@
 """What a service could not handle, kept with the reason so that the rest can go on."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
@@ -12,6 +13,7 @@ from nats.js.errors import NotFoundError
 
 from cimend.bus.streams import ensure_stream
 from cimend.errors import describe
+from cimend.events.catalogue import AnyEvent
 from cimend.logs.redact import redact_text
 from cimend.values import Value, derive_id
 
@@ -27,7 +29,18 @@ class DeadLetter(Value):
     event: str  # its id, or its sequence if it cannot be read
     reason: str
     time: datetime
-    delivery: str | None = None  # what it was, if it never became an event
+    # What it takes to try again. With none of these, the service could not read or fold the event.
+    delivery: str | None = None  # that never became an event
+    input: AnyEvent | None = None  # that could not be decided
+    ending: AnyEvent | None = None  # that was recorded in place of the work
+
+    @property
+    def failure_id(self) -> str | None:
+        return getattr(self.input or self.ending, "failure_id", None)
+
+
+def reason_for(error: BaseException) -> str:
+    return redact_text(describe(error))[:2000]
 
 
 @dataclass(frozen=True)
@@ -42,9 +55,17 @@ class DeadLetters:
         return cls(jetstream)
 
     async def add(
-        self, service: str, repository: str, event: str, error: BaseException, delivery: bytes | None = None
-    ) -> DeadLetter:
-        reason = redact_text(describe(error))[:2000]
+        self,
+        service: str,
+        repository: str,
+        event: str,
+        error: BaseException,
+        *,
+        delivery: bytes | None = None,
+        input: AnyEvent | None = None,
+        ending: AnyEvent | None = None,
+    ) -> None:
+        reason = reason_for(error)
         letter = DeadLetter(
             derive_id(service, event),
             service,
@@ -53,18 +74,30 @@ class DeadLetters:
             reason,
             datetime.now(UTC),
             delivery.decode() if delivery else None,
+            input,
+            ending,
         )
         logger.error("dead letter", letter=letter.id, cause=event, reason=reason, exc_info=error)
         await self.jetstream.publish(f"dead.{service}.{letter.id}", msgspec.json.encode(letter))
-        return letter
 
-    async def all(self) -> list[DeadLetter]:
-        letters: list[DeadLetter] = []
-        sequence = 0
-        while True:
-            try:
-                message = await self.jetstream.get_msg(STREAM, sequence + 1, "dead.*.*", next=True)
-            except NotFoundError:
-                return letters
-            letters.append(msgspec.json.decode(message.data or b"", type=DeadLetter))
-            sequence = message.seq or 0
+    async def page(self, after: int, limit: int) -> list[tuple[int, DeadLetter]]:
+        """Oldest first, each with its place."""
+        letters: list[tuple[int, DeadLetter]] = []
+        with suppress(NotFoundError):
+            while len(letters) < limit:
+                message = await self.jetstream.get_msg(STREAM, after + 1, "dead.*.*", next=True)
+                letters.append((after := message.seq or 0, msgspec.json.decode(message.data or b"", type=DeadLetter)))
+        return letters
+
+    async def find(self, id: str) -> DeadLetter | None:
+        with suppress(NotFoundError):
+            if id.isascii() and id.isalnum():
+                message = await self.jetstream.get_last_msg(STREAM, f"dead.*.{id}")
+                return msgspec.json.decode(message.data or b"", type=DeadLetter)
+        return None
+
+    async def drop(self, letter: DeadLetter) -> None:
+        await self.jetstream.purge_stream(STREAM, subject=f"dead.{letter.service}.{letter.id}")
+
+    async def count(self, service: str = "*") -> int:
+        return len((await self.jetstream.stream_info(STREAM, f"dead.{service}.*")).state.subjects or ())

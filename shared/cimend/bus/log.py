@@ -10,13 +10,14 @@ from typing import Self
 
 import msgspec
 import nats.errors
+import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from nats.js.api import StreamConfig
 from nats.js.errors import APIError, NotFoundError
 
-from cimend import telemetry
+from cimend import monitoring, telemetry
 from cimend.bus.streams import DAY, ensure_stream
 from cimend.events.catalogue import AnyEvent, Event
 from cimend.events.entry import TYPES, Entry, decode
@@ -28,6 +29,8 @@ MAX_BATCH = 1000  # JetStream's limit for an atomic batch
 MAX_EVENT_BYTES = 900_000  # with its headers, a message must stay under 1 MiB or NATS drops the connection
 REPLY_SECONDS = 5
 WRONG_SEQUENCE = (10071, 10164)
+
+logger = structlog.get_logger()
 
 
 class Conflict(Exception):
@@ -97,7 +100,10 @@ class EventLog:
     async def publish(self, entry: Entry) -> int:
         """Store a fact that depends on no state. Repeating it stores nothing and gives the same sequence."""
         headers = {**_headers(entry), "Nats-Msg-Id": entry.id}
-        return (await self.jetstream.publish(entry.subject, encode(entry), headers=headers)).seq
+        receipt = await self.jetstream.publish(entry.subject, encode(entry), headers=headers)
+        if not receipt.duplicate:
+            _announce(entry)
+        return receipt.seq
 
     async def append(self, entries: Sequence[Entry], family: str, expected: int) -> int:
         """Store all or none, provided that the family's last event in the repository is still `expected`.
@@ -117,11 +123,25 @@ class EventLog:
         for entry, body, header in zip(entries[:-1], bodies, headers, strict=False):
             await self.client.publish(entry.subject, body, headers=header)
         try:
-            return (await self.jetstream.publish(entries[-1].subject, bodies[-1], headers=headers[-1])).seq
+            receipt = await self.jetstream.publish(entries[-1].subject, bodies[-1], headers=headers[-1])
         except APIError as error:
             if error.err_code in WRONG_SEQUENCE:
                 raise Conflict from None
             raise
+        for entry in entries:
+            _announce(entry)
+        return receipt.seq
+
+    async def at(self, sequence: int) -> Stored | None:
+        try:
+            message = await self.jetstream.get_msg(STREAM, sequence)
+        except NotFoundError:
+            return None
+        return Stored(sequence, message.subject or "", message.data or b"")
+
+    async def end(self) -> int:
+        """The last sequence, as the stream's leader has it."""
+        return (await self.jetstream.stream_info(STREAM)).state.last_seq
 
     async def last(self, subject: str) -> Stored | None:
         """Answered by the stream's leader, so it misses no acknowledged write, as a direct get can."""
@@ -185,6 +205,16 @@ class EventLog:
             if not self.client.is_closed:
                 for subscription in subscriptions:
                     await subscription.unsubscribe()
+
+
+def _announce(entry: Entry) -> None:
+    """One log line for each stored event, with its plain fields: those say what was compared, and why."""
+    monitoring.EVENTS.labels(entry.event.type_name()).inc()
+    values = ((name, getattr(entry.event, name)) for name in entry.event.__struct_fields__)
+    fields = {name: value for name, value in values if isinstance(value, str | int | float)}
+    if entry.traceparent:
+        fields["trace_id"] = telemetry.trace_id(entry.traceparent) or ""
+    logger.info(entry.event.type_name(), **fields)
 
 
 def _headers(entry: Entry) -> dict[str, str]:

@@ -11,7 +11,7 @@ import structlog
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy, StreamConfig
 
-from cimend import telemetry
+from cimend import monitoring, telemetry
 from cimend.bus.connection import Bus
 from cimend.bus.setbacks import Setback
 from cimend.bus.streams import DAY, OUTAGES, ensure_stream
@@ -44,6 +44,9 @@ class Queue:
         """Returns once it is stored. An id that was put within a day is dropped."""
         headers = {"Nats-Msg-Id": id, **({"traceparent": trace} if (trace := telemetry.traceparent()) else {})}
         await self.bus.jetstream.publish(f"delivery.{self.service}", item, headers=headers)
+
+    async def depth(self) -> int:
+        return (await self.bus.jetstream.stream_info(STREAM)).state.messages
 
     @asynccontextmanager
     async def working(self, handle: Handler) -> AsyncIterator[None]:
@@ -86,12 +89,17 @@ class Queue:
             try:
                 try:
                     async with slots:
-                        with telemetry.span(f"{self.service} delivery", headers.get("traceparent")):
+                        with (
+                            telemetry.span(f"{self.service} delivery", headers.get("traceparent")),
+                            monitoring.WORK_SECONDS.labels(self.service).time(),
+                        ):
                             await handle(message.data, message.metadata.timestamp)
                 except Exception as error:
                     if setback.is_worth_retrying(error):
                         raise
-                    await self.bus.dead_letters.add(self.service, "", headers["Nats-Msg-Id"], error, message.data)
+                    await self.bus.dead_letters.add(
+                        self.service, "", headers["Nats-Msg-Id"], error, delivery=message.data
+                    )
                 await message.ack()
                 return
             except Exception as error:

@@ -5,11 +5,10 @@ from contextlib import AbstractAsyncContextManager, suppress
 from functools import reduce
 from typing import Generic
 
-import structlog
-
 from cimend import telemetry
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S
+from cimend.bus.dead_letters import reason_for
 from cimend.bus.log import MAX_BATCH, Conflict, encode, new_entry
 from cimend.bus.views import Views
 from cimend.bus.wakes import Wakes
@@ -18,8 +17,6 @@ from cimend.events.entry import Entry
 from cimend.values import derive_id
 
 EVENTS_A_TURN = 100  # then other repositories get theirs
-
-logger = structlog.get_logger()
 
 
 class QuickRunner(Generic[S]):
@@ -57,8 +54,6 @@ class QuickRunner(Generic[S]):
             view.state = state
             for id in decided:
                 del view.undecided[id]
-            for entry in batch:
-                log_decision(entry)
             return 0 if view.undecided else None
 
     async def _step(self, state: S, cause: Entry) -> tuple[S, list[Entry]]:
@@ -66,8 +61,8 @@ class QuickRunner(Generic[S]):
             entries = self._stamp(cause, self._decide(state, cause))
             return reduce(self._fold.evolve, (cause, *entries), state), entries
         except Exception as error:
-            letter = await self._bus.dead_letters.add(self._fold.service, cause.repository, cause.id, error)
-        entries = self._stamp(cause, self._give_up(cause, letter.reason))
+            await self._bus.dead_letters.add(self._fold.service, cause.repository, cause.id, error, input=cause.event)
+            entries = self._stamp(cause, self._give_up(cause, reason_for(error)))
         with suppress(Exception):  # undecided, it is still a fact, as any replay will have it
             state = reduce(self._fold.evolve, (cause, *entries), state)
         return state, entries
@@ -81,12 +76,3 @@ class QuickRunner(Generic[S]):
         for entry in entries:
             encode(entry)
         return entries
-
-
-def log_decision(entry: Entry) -> None:
-    """One line for each stored event, with its plain fields: those say what was compared, and why."""
-    values = ((name, getattr(entry.event, name)) for name in entry.event.__struct_fields__)
-    fields = {name: value for name, value in values if isinstance(value, str | int | float)}
-    if entry.traceparent:
-        fields["trace_id"] = entry.traceparent.split("-")[1]
-    logger.info(entry.event.type_name(), **fields)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from cimend import monitoring
 from cimend.bus.leases import LeaseLost
 from cimend.bus.streams import OUTAGES
 from cimend.errors import PassingFault, Unavailable, describe
@@ -37,5 +38,7 @@ class Setback:
         seconds = float(max((error.retry_after if isinstance(error, Unavailable) else None) or 0, backoff))
         self.waits = min(self.waits + 1, 10)
         self.until = time.monotonic() + seconds
+        kind = "nats" if isinstance(error, OUTAGES) else "unavailable" if isinstance(error, Unavailable) else "fault"
+        monitoring.SETBACKS.labels(kind).inc()
         logger.warning("work put off", seconds=round(seconds, 1), error=redact_text(describe(error)))
         return seconds

@@ -11,12 +11,13 @@ from typing import Generic, NoReturn
 import structlog
 from nats.aio.msg import Msg
 
-from cimend import telemetry
+from cimend import monitoring, telemetry
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S, Task, Verdict, W, Wait
+from cimend.bus.dead_letters import reason_for
 from cimend.bus.leases import Lease, LeaseLost
 from cimend.bus.log import Conflict, encode, new_entry
-from cimend.bus.quick import EVENTS_A_TURN, log_decision
+from cimend.bus.quick import EVENTS_A_TURN
 from cimend.bus.setbacks import Setback
 from cimend.bus.streams import OUTAGES
 from cimend.bus.views import View, Views
@@ -63,6 +64,7 @@ class SlowRunner(Generic[S, W]):
         self._setbacks: dict[str, dict[str, Setback]] = {}  # by repository, then by lease and cause
         self._called_for_help: dict[str, float] = {}
         self._stopping = False
+        monitoring.TASKS_DUE.labels(self._service).set_function(lambda: sum(map(len, self._setbacks.values())))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -119,8 +121,9 @@ class SlowRunner(Generic[S, W]):
         return entries
 
     async def _give_up(self, repository: str, due: Task[W] | Verdict[W], error: Exception) -> AnyEvent:
-        letter = await self._bus.dead_letters.add(self._service, repository, due.cause.id, error)
-        return self._worker.give_up(due.work, letter.reason)
+        ending = self._worker.give_up(due.work, reason_for(error))
+        await self._bus.dead_letters.add(self._service, repository, due.cause.id, error, ending=ending)
+        return ending
 
     def _stamp(self, view: View[S], cause: Cause, event: AnyEvent, position: int = 0) -> Entry:
         id = derive_id(cause.id, self._service, event.type_name(), view.own, position)
@@ -128,8 +131,6 @@ class SlowRunner(Generic[S, W]):
 
     async def _append(self, view: View[S], entries: Sequence[Entry]) -> None:
         sequence = await self._bus.log.append(entries, self._worker.fold.family, view.own)
-        for entry in entries:
-            log_decision(entry)
         await self.views.catch_up(view, sequence)
 
     async def _start(self, repository: str, tasks: Sequence[Task[W]]) -> None:
@@ -200,7 +201,8 @@ class SlowRunner(Generic[S, W]):
                 due = self._worker.due(await confirm(), datetime.now(UTC))
                 current = next((t for t in due if isinstance(t, Task) and _name(t) == _name(task)), None)
                 if current:
-                    await self._perform(repository, current, Shift(record, confirm), setback)
+                    with monitoring.WORK_SECONDS.labels(self._service).time():
+                        await self._perform(repository, current, Shift(record, confirm), setback)
         except LeaseLost:
             logger.warning("lease lost; leaving the work to its new holder", lease=task.lease)
         except Exception as error:

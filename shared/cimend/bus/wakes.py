@@ -15,6 +15,7 @@ import structlog
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig
 
+from cimend import monitoring
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold
 from cimend.bus.log import STREAM
@@ -37,6 +38,7 @@ logger = structlog.get_logger()
 class _Awake:
     message: Msg | None = None
     sequence: int = 0
+    paused: bool = False
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -47,6 +49,7 @@ class Wakes:
         self._tending: set[asyncio.Task[None]] = set()
         self._turns = asyncio.Semaphore(TURNS_AT_ONCE)  # first come, first served
         self._stopping = False
+        monitoring.PAUSED.labels(fold.service).set_function(lambda: sum(a.paused for a in self._awake.values()))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -109,7 +112,7 @@ class Wakes:
                 faults = 0
             except UnknownVersion as error:
                 logger.error("repository paused until cimend is upgraded", reason=str(error))
-                again = PAUSE_SECONDS
+                awake.paused, again = True, PAUSE_SECONDS
             except Exception as error:
                 logger.warning("turn failed", error=describe(error), exc_info=not isinstance(error, OUTAGES))
                 faults += 1

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from cimend.events.ci import Check, Job, Repository, Run
 from cimend.events.findings import CheckResult, Diagnosis, Reading, Route, Usage
-from cimend.events.vocabulary import Closure, IssueAct, Label, Outcome, Reason, Standing
+from cimend.events.vocabulary import Category, Closure, Fault, IssueAct, Label, Outcome, Reason, Standing, Verb
 from cimend.policy import RepositorySettings
 from cimend.values import Value
 
@@ -91,6 +91,31 @@ class IssueChanged(Event, tag="forge.issue_changed"):
     by: str
 
 
+class FixReverted(Event, tag="forge.fix_reverted"):
+    """A commit reverts one of cimend's."""
+
+    failure_id: str
+    fingerprint: str
+    commit: str  # the revert
+
+
+class ReplayRequested(Event, tag="command.replay_requested"):
+    """The operator wants a failure processed again. Its cause is the event that the replay starts from."""
+
+    failure_id: str
+    failure: FailureDetected  # as today's rules read its stored log
+    filing: "RetryEvaluated"
+    by: str
+    diagnosis: Diagnosis | None = None  # to start from the fix
+
+
+class ShowRequested(Event, tag="command.show_requested"):
+    """The operator wants an issue or a pull request's comment written again, after that had failed."""
+
+    issue: int | None = None
+    pull: int | None = None
+
+
 # detector
 
 
@@ -160,7 +185,38 @@ class IssueReopened(Event, tag="issue.reopened"):
     at: datetime
 
 
+class FixFaulted(Event, tag="issue.fix_faulted"):
+    """CI has shown that a fix was wrong."""
+
+    failure_id: str  # the one that was fixed
+    issue: int
+    fault: Fault
+    why: str
+
+
 # analyzer
+
+
+class AnalysisRestarted(Event, tag="analysis.restarted"):
+    """A failure whose story had ended is taken up again, under the same issue."""
+
+    failure_id: str
+    issue: int
+    failure: FailureDetected
+    filing: RetryEvaluated
+    by: str
+    resolved: bool = False  # its issue is, so there is nothing left to deliver
+    diagnosis: Diagnosis | None = None  # that is kept
+
+
+class FailureSteered(Event, tag="analysis.steered"):
+    """A person's command was taken, for this failure."""
+
+    failure_id: str
+    issue: int
+    verb: Verb
+    by: str
+    category: Category | None = None  # that they say it has
 
 
 class AnalysisCompleted(Event, tag="analysis.completed"):
@@ -265,12 +321,18 @@ AnyEvent = (
     | IssueFound
     | RepositoryAdopted
     | IssueChanged
+    | FixReverted
+    | ReplayRequested
+    | ShowRequested
     | RetryEvaluated
     | FailureDropped
     | IssueLabelled
     | IssueClosed
     | IssueAdopted
     | IssueReopened
+    | FixFaulted
+    | AnalysisRestarted
+    | FailureSteered
     | AnalysisCompleted
     | AnalysisSkipped
     | FixReproduced

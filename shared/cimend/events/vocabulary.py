@@ -78,6 +78,25 @@ class Outcome(Word):
     SUPERSEDED = auto()
 
 
+class Fault(Word):
+    """How a fix that had passed validation turned out to be wrong."""
+
+    FAILED_IN_CI = auto()
+    BROKE_ANOTHER_JOB = auto()
+    REVERTED = auto()
+
+
+class Verb(Word):
+    """What a person can tell cimend about a failure."""
+
+    FIX = auto()
+    APPLY = auto()
+    REJECT = auto()
+    RETRY = auto()
+    IGNORE = auto()
+    CATEGORY = auto()
+
+
 class Mode(Word):
     PUSH = auto()
     PROPOSE = auto()

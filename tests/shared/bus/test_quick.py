@@ -13,7 +13,7 @@ from cimend.settings import Settings
 from cimend_detector.decide import decide, give_up
 from cimend_detector.state import FOLD
 from tests.support.builders import entry, failure, passes, run
-from tests.support.bus import entries, events, is_settled, publish
+from tests.support.bus import entries, events, is_settled, letters, publish
 from tests.support.waiting import eventually
 
 FILINGS = "issue.retry_evaluated.*"
@@ -68,7 +68,7 @@ async def test_an_input_that_cannot_be_decided_or_read_blocks_nothing(bus):
         await eventually(lambda: is_settled(bus, "detector"))
     assert [each.cause for each in await entries(bus, FILINGS)] == [healthy.id]
     assert [event.why for event in await events(bus, "issue.failure_dropped.*")] == ["KeyError: 'poison'"]
-    unreadable, undecidable = await bus.dead_letters.all()
+    unreadable, undecidable = await letters(bus)
     assert "malformed" in unreadable.reason
     assert (undecidable.service, undecidable.reason) == ("detector", "KeyError: 'poison'")
 
@@ -84,7 +84,7 @@ async def test_an_unknown_version_pauses_its_repository_alone(bus):
             await eventually(lambda: any("paused" in line["event"] for line in logs))
     assert [each.repository for each in await entries(bus, FILINGS)] == ["other"]
     assert not await is_settled(bus, "detector")
-    assert await bus.dead_letters.all() == []
+    assert await letters(bus) == []
 
 
 async def test_a_type_that_a_newer_cimend_added_is_passed_over(bus):
@@ -92,7 +92,7 @@ async def test_a_type_that_a_newer_cimend_added_is_passed_over(bus):
         await bus.jetstream.publish("forge.novelty.shop", b'{"version": 1, "event": {"type": "forge.novelty"}}')
         await publish(bus, failure(run(1)))
         await eventually(lambda: events(bus, FILINGS))
-    assert await bus.dead_letters.all() == []
+    assert await letters(bus) == []
 
 
 async def test_a_decision_is_logged_and_continues_its_causes_trace(bus):

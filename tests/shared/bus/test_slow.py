@@ -19,7 +19,7 @@ from cimend.events.vocabulary import Outcome
 from cimend.settings import Settings
 from cimend.values import Value
 from tests.support.builders import failure, run
-from tests.support.bus import events, is_settled, publish
+from tests.support.bus import events, is_settled, letters, publish
 from tests.support.waiting import eventually
 
 FINISHED = "fix.finished.*"
@@ -136,7 +136,7 @@ async def test_faults_are_retried_waited_out_or_dead_lettered_by_kind(bus, fault
         await publish(bus, *failures(1))
         assert await details(bus) == [detail]
     assert len(calls) == tries
-    assert [letter.reason for letter in await bus.dead_letters.all()] == ([] if detail == "done" else [detail])
+    assert [letter.reason for letter in await letters(bus)] == ([] if detail == "done" else [detail])
 
 
 async def test_work_that_falls_due_later_needs_no_further_event(bus):

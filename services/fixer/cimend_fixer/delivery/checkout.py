@@ -6,11 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cimend import commits
 from cimend.errors import Problem
 from cimend.events.catalogue import FixFinished
 from cimend.events.vocabulary import Outcome
 from cimend.git import Git
-from cimend_fixer.delivery.destination import FAILURE_TRAILER, Fix, Rebase, branch_for
+from cimend_fixer.delivery.destination import Fix, Rebase, branch_for
 from cimend_fixer.state import Order
 from cimend_fixer.workspace import Origin, Workspace
 
@@ -29,7 +30,7 @@ class LocalCheckout:
             replace(order.finish(Outcome.PROPOSED), branch=branch, commit=tip[0])
             for order in orders
             for branch in dict.fromkeys(_branches(order))
-            if (tip := await self._tip(branch))[1:] == [order.failure.failure_id]
+            if (tip := await self._tip(branch))[1:] == [order.mark]
         ]
 
     async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
@@ -50,7 +51,7 @@ class LocalCheckout:
 
     async def _tip(self, branch: str) -> list[str]:
         """Its commit, then the failure that the commit fixes if cimend made it."""
-        shown = f"--format=%H %(trailers:key={FAILURE_TRAILER},valueonly)"
+        shown = f"--format=%H %(trailers:key={commits.FAILURE},valueonly)"
         return (
             await Git(self.path).ask("log", "-1", "--no-show-signature", shown, f"refs/heads/{branch}", "--") or ""
         ).split()

@@ -6,14 +6,11 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from cimend import untrusted
+from cimend import commits, untrusted
 from cimend.events.catalogue import FixAttempted, FixFinished
 from cimend.events.vocabulary import Outcome
 from cimend_fixer.state import BRANCH_PREFIX, Order
 from cimend_fixer.workspace import Origin, Workspace
-
-FAILURE_TRAILER = "Cimend-Failure"
-BASE_TRAILER = "Cimend-Base"  # the commit that failed; the same for all the commits of one push
 
 
 @dataclass
@@ -47,10 +44,11 @@ def message(order: Order, attempt: FixAttempted) -> str:
     passed = "\n".join(f"    {untrusted.line(check.command)}" for check in attempt.checks if check.passed)
     excused = [f"`{check.command}` fails as it did before" for check in attempt.checks if check.failed_before]
     return (
-        f"Fix: {untrusted.line(attempt.summary, 100)}\n\n"
+        f"{commits.SUBJECT}{untrusted.line(attempt.summary, 100)}\n\n"
         f"What failed:\n\n    {untrusted.line(order.diagnosis.root_cause, 500)}\n\n"
         f"What passes on this tree:\n\n{passed}\n\n"
         + "".join(f"For the reviewer: {untrusted.line(note)}\n\n" for note in (*attempt.notes, *excused))
-        + f"{FAILURE_TRAILER}: {order.failure.failure_id}\n"
-        f"{BASE_TRAILER}: {order.failure.run.commit}\n"
+        + f"{commits.FAILURE}: {order.mark}\n"
+        f"{commits.FINGERPRINT}: {order.failure.job.fingerprint}\n"
+        f"{commits.BASE}: {order.failure.run.commit}\n"
     )

@@ -10,14 +10,15 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from cimend import commits
 from cimend.errors import Unavailable
 from cimend.events.catalogue import BranchRemoved, FailureDetected, FixFinished
 from cimend.events.vocabulary import Mode, Outcome, Reason
 from cimend.github import Api, GitHub
 from cimend.remote import Refused
 from cimend_fixer.delivery import pushing
-from cimend_fixer.delivery.destination import BASE_TRAILER, FAILURE_TRAILER, Fix, Rebase, branch_for
-from cimend_fixer.delivery.ways import Branch, Way, choose, trailer
+from cimend_fixer.delivery.destination import Fix, Rebase, branch_for
+from cimend_fixer.delivery.ways import Branch, Way, choose
 from cimend_fixer.state import Order
 from cimend_fixer.workspace import Origin, Workspace
 
@@ -51,26 +52,31 @@ class Hosted:
         api = await self._api(contents="read")
         if not (found := await api.find(f"/branches/{quote(name)}")):
             return None
-        commits = await api.get("/commits", sha=found["commit"]["sha"], per_page=50)
-        return Branch(found["protected"], [(commit["sha"], commit["commit"]["message"]) for commit in commits])
+        listed = await api.get("/commits", sha=found["commit"]["sha"], per_page=50)
+        return Branch(found["protected"], [(commit["sha"], commit["commit"]["message"]) for commit in listed])
 
     async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
         run = self.failure.run
         if run.fork or run.queued:
             return []
         branch = await self._branch(run.branch)
-        pushed = {trailer(FAILURE_TRAILER, message): sha for sha, message in (branch.history if branch else ())}
+        pushed = {commits.trailer(commits.FAILURE, message): sha for sha, message in (branch.history if branch else ())}
         if branch and branch.head == run.commit:
             return []
         if opened := await self._opened_before(orders[0]):
             return [replace(order.finish(Outcome.PROPOSED), **opened) for order in orders]
         # Of a run's fixes, CI sees only the last commit.
         tip = next(
-            (sha for sha, said in (branch.history if branch else ()) if trailer(BASE_TRAILER, said) == run.commit), None
+            (
+                sha
+                for sha, said in (branch.history if branch else ())
+                if commits.trailer(commits.BASE, said) == run.commit
+            ),
+            None,
         )
         return [
             replace(order.finish(Outcome.PUSHED), branch=run.branch, commit=tip)
-            if order.failure.failure_id in pushed
+            if order.mark in pushed
             else order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, MOVED)
             for order in orders
         ]
@@ -99,6 +105,8 @@ class Hosted:
             if way is Way.PATCH or not branch:
                 return _patches(fixes, why, Reason.DRY_RUN if self.dry_run else None)
             if branch.head != base:
+                if any(fix.order.restart for fix in fixes):
+                    break  # it was asked for on that commit
                 await workspace.fetch(await self.origin(), base := branch.head)
                 if not await rebase(base):
                     break
@@ -154,7 +162,7 @@ async def remove_branch(github: GitHub, repository: str, branch: str) -> BranchR
     """Unless someone has added to it."""
     api = await github.repository(repository, contents="write")
     found = await api.find(f"/branches/{quote(branch)}")
-    if found and not trailer(FAILURE_TRAILER, found["commit"]["commit"]["message"]):
+    if found and not commits.trailer(commits.FAILURE, found["commit"]["commit"]["message"]):
         return BranchRemoved(branch, "it has commits that are not cimend's, so it stays")
     if found:
         await api.send("DELETE", f"/git/refs/heads/{quote(branch)}")

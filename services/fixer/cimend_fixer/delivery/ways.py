@@ -1,14 +1,13 @@
 """Which way a fix reaches a repository on GitHub."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import takewhile
 
+from cimend.commits import BASE, trailer
 from cimend.events.catalogue import FailureDetected
 from cimend.events.vocabulary import Mode
-from cimend_fixer.delivery.destination import BASE_TRAILER
 
 MAX_PUSHES_IN_A_ROW = 2
 BOTS = ("dependabot", "renovate")
@@ -30,11 +29,6 @@ class Branch:
         return self.history[0][0]
 
 
-def trailer(name: str, message: str) -> str | None:
-    found = re.search(rf"(?m)^{name}: (\w+)$", message)
-    return found[1] if found else None
-
-
 def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run: bool) -> tuple[Way, str]:
     """The way and, for a patch, why nothing is pushed."""
     run = failure.run
@@ -49,7 +43,7 @@ def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run:
         return Way.PATCH, 'The settings say mode = "propose".'
     if author.startswith(BOTS) or run.branch.startswith(tuple(f"{bot}/" for bot in BOTS)):
         return Way.PATCH, "A bot keeps this branch, and stops updating it once another has pushed."
-    own = takewhile(bool, (trailer(BASE_TRAILER, said) for _, said in branch.history))
+    own = takewhile(bool, (trailer(BASE, said) for _, said in branch.history))
     # The default branch has cimend's commits only because people merged them.
     if len(set(own)) >= MAX_PUSHES_IN_A_ROW and run.branch != failure.repository.default_branch:
         return Way.PATCH, f"cimend has pushed to this branch {MAX_PUSHES_IN_A_ROW} times in a row."

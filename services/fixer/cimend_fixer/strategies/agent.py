@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cimend import prompts, untrusted
+from cimend import prompts, telemetry, untrusted
 from cimend.bus.budget import Budget
 from cimend.errors import Unavailable
 from cimend.events.vocabulary import Category
@@ -58,7 +58,9 @@ class AgentFix:
             if self.tools:
                 await workspace.reset((await self.tools.change(judge)).tree)
             try:
-                ending = await session.converse(settings, self.sandbox, workspace, system, prompt, run_checks)
+                with telemetry.model_call("invoke_agent", "anthropic", settings.agent_model) as count:
+                    ending = await session.converse(settings, self.sandbox, workspace, system, prompt, run_checks)
+                    count(ending.usage.input_tokens, ending.usage.output_tokens)
             except (Unavailable, session.KeyRefused):
                 reservation.usd = 0  # it was turned away
                 raise

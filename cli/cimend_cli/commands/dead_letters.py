@@ -1,0 +1,38 @@
+from functools import partial
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from cimend.errors import UsageError
+from cimend_cli.options import Config, DataDir, Flag, Format
+
+
+def dead_letters(
+    action: Literal["list", "show", "retry", "drop"] = "list",
+    /,
+    *ids: str,
+    every: Annotated[Flag, Parameter(name="--all")] = False,
+    format: Format = "text",
+    data_dir: DataDir = None,
+    config: Config = None,
+) -> int:
+    """List, show, retry or drop the work that a service gave up on.
+
+    Parameters
+    ----------
+    action
+        What to do.
+    ids
+        The letters to do it to.
+    every
+        Do it to all of them.
+    """
+    if action != "list" and bool(ids) == every:
+        raise UsageError(f"say which letters to {action}: their ids, or --all")
+
+    from cimend_cli import config as settings
+    from cimend_cli import letters, server
+    from cimend_cli.output import Output
+
+    work = partial(letters.handle, action, ids, Output(format == "json"))
+    return server.operate(settings.load(config, trust_checkout=False, data_dir=data_dir), work)

@@ -1,0 +1,81 @@
+"""What `cimend dead-letters` does."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from cimend.commands import Stage
+from cimend.errors import Problem
+from cimend_cli import rebuilding, replaying
+from cimend_cli.client import Client
+from cimend_cli.output import GOOD, Output
+from cimend_cli.terminal import notes
+
+PATH = "/api/dead-letters"
+REPLAY_SECONDS = 1800
+_STAGES = {"analysis.completed": Stage.ANALYSIS, "fix.finished": Stage.FIX}
+
+Letter = dict[str, Any]
+
+
+async def handle(action: str, ids: Sequence[str], output: Output, api: Client) -> int:
+    letters = [letter async for page in api.pages(PATH, "dead_letters", "after") for letter in page]
+    if ids:
+        known = {letter["id"]: letter for letter in letters}
+        if missing := [id for id in ids if id.lower() not in known]:
+            raise Problem(f"there is no dead letter {missing[0]}")
+        letters = [known[id.lower()] for id in dict.fromkeys(ids)]
+    if not letters:
+        notes.say("There are no dead letters.")
+    if action == "retry":
+        return await _retry_all(api, letters, output)
+    for letter in letters:
+        if action == "drop":
+            await api.ask("DELETE", f"{PATH}/{letter['id']}")
+            _done(letter, "dropped", output)
+        elif output.as_json:
+            output.result(letter)
+        else:
+            _show(letter, output, in_full=action == "show")
+    return 0
+
+
+def _show(letter: Letter, output: Output, *, in_full: bool) -> None:
+    if not in_full:
+        output.row(letter["service"], f"{letter['id']}  {letter['time'][:19]}  {letter['reason'][:200]}")
+        return
+    output.console.print()
+    for key, value in letter.items():
+        if value:
+            output.row(key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _done(letter: Letter, what: str, output: Output) -> None:
+    output.result({"id": letter["id"], what: True})
+    output.row(what, letter["id"], GOOD)
+
+
+async def _retry_all(api: Client, letters: Sequence[Letter], output: Output) -> int:
+    """Work that fails again leaves a new letter."""
+    status = 0
+    if projections := [letter for letter in letters if letter["service"] == "ledger"]:
+        await rebuilding.rebuild(Output(as_json=False, to_stderr=True), api)
+    for letter in letters:
+        path = f"{PATH}/{letter['id']}"
+        try:
+            if letter in projections:
+                if await api.ask("GET", path) != letter:
+                    raise Problem("the rebuild failed on it again")
+                await api.ask("DELETE", path)
+            elif stage := _STAGES.get((letter["ending"] or {}).get("type", "")):
+                failure = await api.ask("GET", f"/api/failures/{letter['ending']['failure_id']}")
+                await replaying.begin(api, failure, stage)
+                await api.ask("DELETE", path)
+                await replaying.see_through(api, [failure], REPLAY_SECONDS, Output(as_json=False, to_stderr=True))
+            else:
+                await api.ask("POST", f"{path}/retry")
+            _done(letter, "retried", output)
+        except Problem as problem:
+            notes.warn(f"{letter['id']}: {problem}")
+            status = 1
+    return status

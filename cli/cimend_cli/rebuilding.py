@@ -1,0 +1,23 @@
+"""What `cimend rebuild` does."""
+
+import time
+
+from rich.progress import MofNCompleteColumn, Progress
+
+from cimend.errors import Problem
+from cimend_cli.client import Client
+from cimend_cli.output import GOOD, Output
+from cimend_cli.terminal import console
+
+
+async def rebuild(output: Output, api: Client) -> None:
+    started, step = time.monotonic(), {}
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console(stderr=True)) as progress:
+        bar = progress.add_task("Rebuilding", total=None)
+        async for step in api.stream("POST", "/api/rebuild"):
+            progress.update(bar, completed=step["events"], total=step["total"])
+    if not step.get("done"):
+        raise Problem("the rebuild was cut short, and the ledger is as it was; its log says why")
+    seconds = time.monotonic() - started
+    output.result({"events": step["events"], "seconds": round(seconds, 3)})
+    output.row("rebuilt", f"{step['events']:,} events in {seconds:.1f} s", GOOD)

@@ -1,0 +1,107 @@
+"""What `cimend replay --what-if` does."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from cimend import policy, tomlfile
+from cimend.errors import Problem, UsageError
+from cimend.events import catalogue as ev
+from cimend.events.entry import Entry
+from cimend.events.vocabulary import Action
+from cimend.settings import Decisions, Settings
+from cimend_cli.client import Client
+from cimend_cli.output import CARE, Output
+from cimend_cli.replaying import Choice
+from cimend_cli.simulation import Answer, Simulation
+from cimend_cli.terminal import notes
+from cimend_ingest import wishes
+
+
+@dataclass(frozen=True)
+class Supposition:
+    changes: dict[str, Any]  # to the operator's settings
+    wishes: ev.SettingsRead | None = None
+
+    @classmethod
+    def read(cls, argument: str) -> Self:
+        file = Path(argument)
+        if "=" in argument and not os.access(argument, os.F_OK):
+            source, data = "--what-if", _as_toml(argument)
+        elif argument.strip():
+            with file.open("rb") as opened:
+                source, data = argument, opened.read(tomlfile.MAX_BYTES + 1)
+        else:
+            raise UsageError("--what-if needs a settings file, or a line such as confidence_threshold=90")
+        if file.name.lower() == policy.FILE:
+            if (read := wishes.settings_read(data)).problem:
+                raise Problem(str(read.problem))
+            return cls({}, read)
+        table = tomlfile.parse(data, source)
+        checked = msgspec.to_builtins(tomlfile.convert(table, Settings, source))
+        named = tomlfile.tidy(table, msgspec.inspect.type_info(Settings))
+        if idle := [name for name in named if name not in Decisions.__struct_fields__]:
+            notes.say(f"No route depends on {', '.join(idle)}.")
+        return cls({name: checked[name] for name in named if name not in idle})
+
+
+def _as_toml(line: str) -> bytes:
+    """A shell eats the quotes around a word."""
+    key, _, value = line.partition("=")
+    is_word = value.strip().replace("_", "").isalpha() and value.strip() not in ("true", "false")
+    return (f'{key}="{value.strip()}"' if is_word else line).encode(errors="replace")
+
+
+class _Page(msgspec.Struct):
+    events: list[Entry]
+    next: int | None
+
+
+async def show(supposition: Supposition, choice: Choice, output: Output, api: Client) -> int:
+    current = await api.ask("GET", "/api/settings")
+    settings = tomlfile.convert(current | supposition.changes, Settings, "--what-if")
+    chosen = {each["id"] for each in await choice.find(api)} if choice.ids or choice.is_filtered else None
+
+    # All of a repository's history counts, whichever of its failures are asked about.
+    simulations: dict[str, Simulation] = {}
+    failures: dict[str, dict[str, Any]] = {}
+    page, repository = _Page([], None), choice.filters["repository"]
+    while True:
+        page = await api.ask("GET", "/api/events", into=_Page, repository=repository, after=page.next, limit=1000)
+        for entry in page.events:
+            if entry.repository not in simulations:
+                simulations[entry.repository] = Simulation(settings, supposition.wishes)
+            simulations[entry.repository].hear(entry)
+            if isinstance(event := entry.event, ev.FailureDetected) and (chosen is None or event.failure_id in chosen):
+                about = {"repository": event.repository.name, "branch": event.run.head, "job": event.job.title}
+                failures[event.failure_id] = {"failure_id": event.failure_id, **about}
+        if not page.next:
+            break
+
+    changes: Counter[str] = Counter()
+    for simulation in simulations.values():
+        for id, answer in simulation.supposed.items():
+            was, would_be = _route(simulation.recorded[id]), _route(answer)
+            if id in failures and _name(was) != _name(would_be):
+                changes[change := f"{_name(was)} → {_name(would_be)}"] += 1
+                output.result(failures[id] | {"was": was, "would_be": would_be})
+                where = "{repository} {branch} {job}".format_map(failures[id])
+                output.row("differs", f"{id}  {change}  {where}", CARE)
+    output.row("what if", f"{changes.total()} of {len(failures)} routes would differ")
+    for change, count in changes.most_common():
+        output.row(str(count), change)
+    return 0
+
+
+def _route(answer: Answer) -> dict[str, Any]:
+    if isinstance(answer, ev.AnalysisSkipped):
+        return {"action": None, "reason": answer.reason, "detail": ""}
+    return dict(msgspec.to_builtins(answer.route))
+
+
+def _name(route: dict[str, Any]) -> str:
+    return "fix" if route["action"] == Action.FIX else f"{route['action'] or 'skip'} ({route['reason']})"

@@ -1,0 +1,162 @@
+"""The nine metrics. `rows.py` says what counts; docs/metrics.md defines them for people."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import auto
+
+import asyncpg
+
+from cimend.values import Value, Word
+from cimend_ledger.database import Connection
+from cimend_ledger.filters import Scope
+
+
+class By(Word):
+    REPOSITORY = auto()
+    CATEGORY = auto()
+    DAY = auto()
+    WEEK = auto()
+    MONTH = auto()
+
+
+class Measure(Value):
+    value: float | None  # None with no data
+    sample_size: int
+
+
+class Duration(Measure):
+    median: float | None
+    p90: float | None
+
+
+class Overrides(Measure):
+    escalated: int
+    commands: dict[str, int]
+
+
+class Total(Measure):
+    total: float | None
+
+
+class Cost(Total):
+    unpriced: int  # left out of the rest
+
+
+class Bin(Value):
+    low: int
+    high: int
+    sample_size: int
+    confidence: float
+    success_rate: float
+
+
+class Calibration(Measure):
+    brier_score: float | None
+    bins: list[Bin]
+
+
+class Metrics(Value):
+    fix_success_rate: Measure
+    category_accuracy: Measure
+    time_to_fix: Duration
+    false_positive_rate: Measure
+    human_override_rate: Overrides
+    confidence_calibration: Calibration
+    analysis_cost: Cost
+    fix_cost: Cost
+    compute_seconds: Total
+
+
+_GROUPS: dict[By | None, str] = {
+    None: "''::text",
+    By.REPOSITORY: "(SELECT name FROM repositories WHERE key = repository)",
+    By.CATEGORY: "category",
+    **{by: f"date_trunc('{by}', began_at AT TIME ZONE 'UTC')::date" for by in (By.DAY, By.WEEK, By.MONTH)},
+}
+_TOTALS = """
+    count(*) AS rounds, count(*) FILTER (WHERE overridden) AS overridden,
+    count(*) FILTER (WHERE escalated) AS escalated,
+    count(worked_first_time) AS tried, count(*) FILTER (WHERE worked_first_time) AS worked_first_time,
+    count(category_right) AS ruled, count(*) FILTER (WHERE category_right) AS category_right,
+    count(proved_false) AS pushed, count(*) FILTER (WHERE proved_false) AS proved_false,
+    count(analysis_cost) AS analyses, sum(analysis_cost) AS analysis_cost,
+    count(*) FILTER (WHERE NOT analysis_priced) AS analyses_unpriced,
+    coalesce(sum(tries_priced), 0) AS tries, sum(fix_cost) AS fix_cost,
+    coalesce(sum(tries_unpriced), 0) AS tries_unpriced,
+    count(compute_seconds) AS computed, sum(compute_seconds) AS compute_seconds
+"""
+_TIMES = """
+    count(*) AS fixed, avg(seconds_to_fix) AS mean,
+    percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY seconds_to_fix) AS percentiles
+"""
+_BINS = """
+    least(confidence / 10, 9) * 10 AS low, count(*) AS size, avg(confidence / 100::float) AS confidence,
+    avg(worked::integer::float) AS success_rate, sum((confidence / 100::float - worked::integer) ^ 2) AS squared_error
+"""
+
+
+async def measure(connection: Connection, scope: Scope) -> Metrics:
+    return (await grouped(connection, scope, None))[""]
+
+
+async def grouped(connection: Connection, scope: Scope, by: By | None) -> dict[str, Metrics]:
+    where = scope.where("began_at")
+
+    async def ask(columns: str, only: str = "true", each: str = "") -> dict[str, list[asyncpg.Record]]:
+        source = "rounds, unnest(commands) AS verb" if each == "verb" else "rounds"
+        keys = ", ".join(filter(None, ("name" if by else "", each))) or "()"
+        query = f"SELECT {_GROUPS[by]} AS name, {columns} FROM {source} WHERE {only} AND {where} GROUP BY {keys}"
+        groups = defaultdict(list)
+        for row in await connection.fetch(query, *where.values):
+            groups[str(row["name"])].append(row)
+        return groups
+
+    totals = await ask(_TOTALS)
+    times = await ask(_TIMES, "seconds_to_fix IS NOT NULL")
+    bins = await ask(_BINS, "worked IS NOT NULL", "low")
+    commands = await ask("verb, count(*)", "commands IS NOT NULL", "verb")
+    return {name: _metrics(totals[name][0], times[name], bins[name], commands[name]) for name in sorted(totals)}
+
+
+def _metrics(
+    row: asyncpg.Record,
+    times: Sequence[asyncpg.Record],
+    bins: Sequence[asyncpg.Record],
+    commands: Sequence[asyncpg.Record],
+) -> Metrics:
+    def mean(total: str, size: str) -> tuple[float | None, int]:
+        return _ratio(row[total], row[size]), row[size]
+
+    timed = times[0] if times and times[0]["fixed"] else None
+    median, p90 = map(_round, timed["percentiles"]) if timed else (None, None)
+    return Metrics(
+        Measure(*mean("worked_first_time", "tried")),
+        Measure(*mean("category_right", "ruled")),
+        Duration(_round(timed["mean"]) if timed else None, timed["fixed"] if timed else 0, median, p90),
+        Measure(*mean("proved_false", "pushed")),
+        Overrides(
+            *mean("overridden", "rounds"), row["escalated"], dict(sorted((c["verb"], c["count"]) for c in commands))
+        ),
+        _calibration(bins),
+        Cost(*mean("analysis_cost", "analyses"), _round(row["analysis_cost"]), row["analyses_unpriced"]),
+        Cost(*mean("fix_cost", "tries"), _round(row["fix_cost"]), row["tries_unpriced"]),
+        Total(*mean("compute_seconds", "computed"), _round(row["compute_seconds"])),
+    )
+
+
+def _calibration(rows: Sequence[asyncpg.Record]) -> Calibration:
+    size = sum(row["size"] for row in rows)
+    brier = _ratio(sum(row["squared_error"] for row in rows), size)
+    bins = [
+        Bin(low, 100 if low == 90 else low + 9, count, round(confidence, 6), round(success_rate, 6))
+        for _, low, count, confidence, success_rate, _ in sorted(rows, key=lambda row: row["low"])
+    ]
+    return Calibration(brier, size, brier, bins)
+
+
+def _ratio(total: float | None, size: int) -> float | None:
+    return _round(total / size) if total is not None and size else None
+
+
+def _round(value: float | None) -> float | None:
+    return None if value is None else round(value, 6)

@@ -1,0 +1,1 @@
+"""The ledger's pages for people: read-only, and rendered here."""

@@ -1,0 +1,62 @@
+"""Turning a template into a page in which nothing that came from a log can act."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from litestar import MediaType, Request, Response
+
+from cimend.access import Token
+from cimend.events.vocabulary import Category
+from cimend_ledger.pages import charts, phrases
+
+if TYPE_CHECKING:
+    import jinja2
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",  # a link may carry the token
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_MISLEADING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Pages:
+    token: Token
+    jaeger_url: str | None
+
+    def render(self, request: Request[Any, Any, Any], name: str, status: int = 200, **values: Any) -> Response[str]:
+        asked = {key: value for key, value in request.query_params.items() if value and key != "token"}
+
+        def link(path: str = request.url.path, **changes: object) -> str:
+            query = urlencode({key: value for key, value in (asked | changes).items() if value})
+            return f"{path}?{query}" if query else path
+
+        common = {"asked": asked, "link": link, "path": request.url.path, "jaeger": self.jaeger_url}
+        page = _templates().get_template(name).render(common | values, now=datetime.now(UTC), request=request)
+        secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
+        cookies = [self.token.cookie(secure)] if "token" in request.query_params and self.token.admits(request) else []
+        page = _MISLEADING.sub("\ufffd", page)
+        return Response(page, status_code=status, media_type=MediaType.HTML, headers=HEADERS, cookies=cookies)
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2  # only when a page is first asked for: `cimend run` never does
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= phrases.FILTERS
+    environment.globals |= {"phrases": phrases, "charts": charts, "categories": list(Category)}
+    return environment

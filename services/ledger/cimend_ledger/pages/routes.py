@@ -1,0 +1,147 @@
+"""Which page is where, and what each is given."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Annotated, Any, TypeVar
+
+from litestar import Request, Response, Router, get
+from litestar.exceptions import NotFoundException
+from litestar.params import FromPath, QueryParameter
+
+from cimend import web
+from cimend.access import Token, token_guard
+from cimend.bus import alarms
+from cimend.bus.streams import OUTAGES
+from cimend.service import Context
+from cimend.story import UNDER_WAY
+from cimend_ledger import metrics, queries
+from cimend_ledger.api import Cursor, Number, Text
+from cimend_ledger.database import Pool, session
+from cimend_ledger.filters import Scope, moment
+from cimend_ledger.pages import charts, listing, timeline
+from cimend_ledger.pages.rendering import Pages
+from cimend_ledger.records import Record
+
+WAITING_SHOWN, LATEST_SHOWN, PAGE = 6, 6, 50
+NATS_SECONDS = 1
+ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+T = TypeVar("T")
+Asked = Request[Any, Any, Any]
+
+
+def router(context: Context, pool: Pool) -> Router:
+    bus, pages = context.bus, Pages(Token.of(context.settings), context.settings.jaeger_url)
+
+    async def ask(query: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
+        async with session(pool) as connection:
+            return await query(connection, *arguments, **options)
+
+    async def record_of(id: str) -> Record:
+        if not (record := await ask(queries.failure, id)):
+            raise NotFoundException("There is no such failure.")
+        return record
+
+    async def blob(digest: str | None) -> bytes | None:
+        return await bus.blobs.get(digest) if digest else None
+
+    async def trouble() -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(NATS_SECONDS):
+                return {
+                    "dead_letters": await bus.dead_letters.count(),
+                    "no_sandbox": await bus.alarms.why(alarms.SANDBOX),
+                }
+        except (TimeoutError, *OUTAGES):
+            return {"no_nats": True}
+
+    @get("/")
+    async def overview(request: Asked, repository: Text = None, period: Text = None) -> Response[str]:
+        period = period if period in charts.PERIODS else "30d"
+        steps = charts.Steps.of(period, datetime.now(UTC))
+        scope = Scope(repository, since=steps.first)
+        measured, counts, waiting, latest, names, troubles = await asyncio.gather(
+            ask(metrics.measure, scope),
+            ask(queries.trend, scope, steps.first, steps.length),
+            ask(queries.waiting, repository, WAITING_SHOWN),
+            ask(queries.failures, queries.Search(Scope(repository)), before=None, limit=LATEST_SHOWN),
+            ask(queries.repositories),
+            trouble(),
+        )
+        return pages.render(
+            request,
+            "overview.html",
+            period=period,
+            metrics=measured,
+            trend=charts.trend(steps, counts),
+            waiting=waiting[0],
+            waiting_count=waiting[1],
+            latest=latest[0],
+            repositories=names,
+            trouble=troubles | {"paused": await ask(queries.paused)},
+        )
+
+    @get("/failures")
+    async def failures(
+        request: Asked,
+        repository: Text = None,
+        branch: Text = None,
+        status: Text = None,
+        category: Text = None,
+        issue: Number = None,
+        since: Text = None,
+        q: Text = None,
+        before: Cursor = None,
+    ) -> Response[str]:
+        statuses = UNDER_WAY if status == "under-way" else (status,) if status and status != "waiting" else ()
+        scope = Scope(repository, category, moment("since", since))
+        search = queries.Search(scope, branch, statuses, None, issue, q, waiting=status == "waiting")
+        found, cursor = await ask(queries.failures, search, before=before, limit=PAGE)
+        names = await ask(queries.repositories)
+        return pages.render(request, "failures.html", records=found, older=cursor, repositories=names)
+
+    @get("/failures/{id:str}")
+    async def failure(request: Asked, id: FromPath[str]) -> Response[str]:
+        record = await record_of(id)
+        told = record.story
+        digests = list({attempt.patch for each in told.rounds for attempt in each.attempts if attempt.patch})
+        log, *patches = await asyncio.gather(*map(blob, (told.failure.log, *digests)))
+        return pages.render(
+            request,
+            "failure.html",
+            record=record,
+            story=told,
+            timeline=timeline.of(record),
+            log=None if log is None else await asyncio.to_thread(listing.around_evidence, log, told),
+            kept=listing.of_evidence(told),
+            diffs={digest: listing.diff(patch) for digest, patch in zip(digests, patches, strict=True) if patch},
+        )
+
+    @get("/failures/{id:str}/log")
+    async def log(
+        request: Asked, id: FromPath[str], of: Text = None, line: Annotated[int, QueryParameter(ge=1, le=2**40)] = 1
+    ) -> Response[str]:
+        told = (await record_of(id)).story
+        checks = {check.log: check for each in told.rounds for attempt in each.attempts for check in attempt.checks}
+        if of and of not in checks:
+            raise NotFoundException("This failure has no such check.")
+        if (data := await blob(of or told.failure.log)) is None:
+            raise NotFoundException("This log has expired.")
+        shown = await asyncio.to_thread(listing.page, data, line, None if of else told)
+        return pages.render(request, "log.html", story=told, check=checks.get(of or ""), log=shown)
+
+    @get("/static/{name:str}")
+    async def static(name: FromPath[str]) -> Response[bytes]:
+        if name not in ASSETS:
+            raise NotFoundException("There is no such file.")
+        data = (files(__package__) / "static" / name).read_bytes()
+        return Response(data, media_type=ASSETS[name], headers={"Cache-Control": "max-age=600"})
+
+    def sorry(request: Asked, error: Exception) -> Response[str]:
+        status, message = web.explain(request, error)
+        return pages.render(request, "sign-in.html" if status == 401 else "sorry.html", status, message=message)
+
+    guarded = Router("/", route_handlers=[overview, failures, failure, log], guards=[token_guard(context.settings)])
+    return Router("/", route_handlers=[guarded, static], exception_handlers={Exception: sorry}, include_in_schema=False)

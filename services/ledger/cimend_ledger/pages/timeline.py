@@ -1,0 +1,98 @@
+"""A failure's events, each as a line that says what happened and why."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from cimend.events import catalogue as ev
+from cimend.events.vocabulary import Action, Outcome
+from cimend_ledger.pages.phrases import FAULTS, duration
+from cimend_ledger.records import Record
+
+GOOD, CARE, BAD = "good", "care", "bad"
+_ROUTES = {Action.FIX: "Routed to a fix", Action.RERUN: "Routed to a re-run", Action.ESCALATE: "Handed to a person"}
+_OUTCOMES = {
+    Outcome.PUSHED: ("Fix pushed", GOOD),
+    Outcome.PROPOSED: ("Fix offered", GOOD),
+    Outcome.ESCALATED: ("Handed to a person", CARE),
+    Outcome.SUPERSEDED: ("Superseded", ""),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    title: str
+    detail: str = ""
+    tone: str = ""
+    quote: str | None = None  # what a dry run would have written
+
+
+def of(record: Record) -> list[tuple[datetime, Line]]:
+    lines: list[tuple[datetime, Line]] = []
+    for entry in record.entries.values():
+        if (line := _line(entry.event)) and (not lines or lines[-1][1] != line):
+            lines.append((entry.time, line))
+    return lines
+
+
+def _line(event: ev.AnyEvent) -> Line | None:
+    match event:
+        case ev.FailureDetected(job=job, run=run):
+            return Line("Failed", f"{job.title} on {run.head}, at {run.commit[:7]}", BAD)
+        case ev.RetryEvaluated():
+            return Line(f"Filed as {_words(event.standing)}", event.why)
+        case ev.FailureDropped():
+            return Line("Could not be filed", event.why, BAD)
+        case ev.AnalysisCompleted(diagnosis=diagnosis, route=route):
+            detail = f"{diagnosis.category}, {diagnosis.confidence}% sure. {route.detail}"
+            return Line(_ROUTES[route.action], detail, CARE if route.action is Action.ESCALATE else "")
+        case ev.AnalysisSkipped():
+            return Line("Not diagnosed", _words(event.reason))
+        case ev.AnalysisRestarted():
+            return Line(f"Taken up again from {'the fix' if event.diagnosis else 'analysis'}", f"for {event.by}")
+        case ev.FailureSteered():
+            return Line(f"{event.by} said {event.verb} {event.category or ''}")
+    return _of_fix(event) or _of_issue(event)
+
+
+def _of_fix(event: ev.AnyEvent) -> Line | None:
+    match event:
+        case ev.FixReproduced():
+            return Line(
+                "Reproduced", f"{'in' if event.sandboxed else 'without'} a sandbox, in {duration(event.seconds)}"
+            )
+        case ev.FixAttempted():
+            result = "passed" if event.validated else "was refused" if event.refusals else "did not pass"
+            return Line(f"Try {event.number} {result}", event.summary, GOOD if event.validated else CARE)
+        case ev.FixFinished():
+            title, tone = _OUTCOMES[event.outcome]
+            return Line(title, event.detail or event.branch or "", tone)
+        case ev.FixFaulted():
+            return Line(FAULTS[event.fault].rstrip("."), event.why, BAD)
+        case ev.FixReverted():
+            return Line("The fix was reverted", f"by {event.commit[:7]}", BAD)
+    return None
+
+
+def _of_issue(event: ev.AnyEvent) -> Line | None:
+    match event:
+        case ev.IssueLabelled():
+            return Line(f"Issue labelled {event.label}" if event.label else "Issue lost its label", event.why)
+        case ev.IssueClosed():
+            return Line("Issue closed", event.why, GOOD)
+        case ev.IssueReopened():
+            return Line("Issue reopened")
+        case ev.IssueShown(problem=str(problem)) | ev.CommentShown(problem=str(problem)):
+            return Line("GitHub could not be updated", problem, BAD)
+        case ev.IssueShown(dry_run=str(text)):
+            return Line("Would have written an issue", quote=text)
+        case ev.CommentShown(dry_run=str(text)):
+            return Line(f"Would have commented on #{event.pull}", quote=text)
+        case ev.IssueShown(forge_number=int(number)):
+            return Line(f"Issue #{number} brought up to date")
+        case ev.CommentShown():
+            return Line(f"Comment on #{event.pull} brought up to date")
+    return None
+
+
+def _words(word: str) -> str:
+    return word.replace("_", " ")

@@ -1,0 +1,64 @@
+"""Projecting the whole log afresh beside the tables in use, and then putting the new ones in their place."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+import asyncpg
+
+from cimend.bus.connection import Bus
+from cimend.errors import Problem
+from cimend.values import Value
+from cimend_ledger import database, follow
+from cimend_ledger.database import Connection, Pool, session
+
+LOCK = database.MIGRATION_LOCK + 1
+
+
+class Progress(Value):
+    events: int
+    total: int
+    done: bool = False
+
+
+async def rebuild(bus: Bus, pool: Pool) -> AsyncGenerator[Progress, None]:
+    """Until the last step nothing that is in use has changed, so it may be cut short at any point."""
+    async with session(pool) as connection:  # its locks and settings end when it goes back to the pool
+        if not await connection.fetchval("SELECT pg_try_advisory_lock($1)", LOCK):
+            raise Problem("a rebuild is running already")
+        live, draft = await connection.fetchrow(
+            "SELECT quote_ident(current_schema()), quote_ident(current_schema() || '_cimend_rebuild')"
+        ) or ("", "")
+        try:
+            await connection.execute(f"DROP SCHEMA IF EXISTS {draft} CASCADE; CREATE SCHEMA {draft}")
+        except asyncpg.InsufficientPrivilegeError:
+            raise Problem("a rebuild needs the CREATE privilege on the database, for a schema of its own") from None
+        await connection.execute(f"SET search_path = {draft}; SET synchronous_commit = off")
+        await database.migrate(connection)
+
+        yield Progress(0, total := await bus.log.end())
+        async for done in follow.advance(bus, connection, total):
+            yield Progress(done, total := max(total, done))
+        tables = [
+            row[0]
+            for row in await connection.fetch("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        ]
+        await connection.execute(f"ANALYZE {', '.join(tables)}; SET synchronous_commit = on")
+        while not await _swap(connection, live, draft, tables):
+            await asyncio.sleep(0.1)
+            async for done in follow.advance(bus, connection):
+                yield Progress(done, total := max(total, done))
+        yield Progress(total, total, done=True)
+
+
+async def _swap(connection: Connection, live: str, draft: str, tables: list[str]) -> bool:
+    """Gives way to a slow reader, rather than make all the others queue behind it."""
+    with suppress(asyncpg.LockNotAvailableError):
+        async with connection.transaction():
+            await connection.execute("SET LOCAL lock_timeout = '150ms'")
+            # The checkpoint first, as the projection does.
+            for table in sorted(tables, key=lambda table: table != "checkpoint"):
+                await connection.execute(f"DROP TABLE IF EXISTS {live}.{table}; ALTER TABLE {table} SET SCHEMA {live}")
+            await connection.execute(f"DROP SCHEMA {draft}")
+        return True
+    return False

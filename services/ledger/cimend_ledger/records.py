@@ -1,0 +1,120 @@
+"""A failure as the ledger has it, and as the API gives it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from cimend import story, telemetry
+from cimend.events import catalogue as ev
+from cimend.events.entry import Entry
+from cimend.events.findings import Diagnosis, Route
+from cimend.events.vocabulary import Fault, Label, Outcome, Reason, Standing
+from cimend.story import Status, Story
+from cimend.values import Value
+
+
+class Fix(Value):
+    outcome: Outcome
+    branch: str | None
+    commit: str | None
+    pull: int | None
+    attempts: int
+    reason: Reason | None
+    detail: str
+    fault: Fault | None
+    sandboxed: bool | None
+
+
+class Failure(Value, kw_only=True):
+    id: str
+    failure_id: str
+    status: Status
+    reason: Reason | None
+    issue: int | None
+    standing: Standing | None
+    is_duplicate: bool | None = None
+    duplicate_issue_number: int | None = None
+    is_retry: bool | None = None
+    retry_of_issue: int | None = None
+    attempt_count: int | None = None
+    diagnosis: Diagnosis | None
+    route: Route | None
+    cost_usd: float | None
+    fix: Fix | None
+    repository: str
+    branch: str
+    commit: str
+    pull: int | None
+    job: str
+    step: str
+    headline: str | None
+    fingerprint: str
+    forge_number: int | None
+    issue_state: Literal["open", "closed"] | None
+    issue_label: Label | None
+    detected_at: datetime
+    ended_at: datetime | None
+    replays: int
+    handle: str
+    trace_id: str | None
+
+
+class FailureInFull(Failure, kw_only=True):
+    events: list[Entry]
+
+
+_Shape = TypeVar("_Shape", bound=Failure)
+
+
+@dataclass(frozen=True)
+class Record:
+    entries: dict[int, Entry]  # by sequence; if it was asked for in full, its issue's and its comment's too
+    label: str | None
+    closure: str | None
+    forge_number: int | None
+
+    @cached_property
+    def story(self) -> Story:
+        told = story.of(entry for entry in self.entries.values() if story.failure_id_of(entry))
+        assert told
+        # GitHub may have got the issue only after the failure was filed.
+        return replace(told, filing=told.filing and replace(told.filing, forge_number=self.forge_number))
+
+    @property
+    def trace_id(self) -> str | None:
+        return telemetry.trace_id(self.entries[self._last(ev.FailureDetected) or 0].traceparent)
+
+    def _last(self, kind: type) -> int | None:
+        return max(
+            (sequence for sequence, entry in self.entries.items() if isinstance(entry.event, kind)), default=None
+        )
+
+    def shaped(self, shape: type[_Shape], **more: Any) -> _Shape:
+        told = self.story
+        failure, run = told.failure, told.failure.run
+        handle = map(self._last, (ev.FailureDetected, ev.RetryEvaluated, ev.AnalysisCompleted))
+        fields = {
+            "id": failure.failure_id,
+            **story.summarise(told),
+            "repository": failure.repository.name,
+            "branch": run.head,
+            "commit": run.commit,
+            "pull": run.pull and run.pull.number,
+            "job": failure.job.title,
+            "step": failure.job.failed_step,
+            "headline": failure.reading.headline and failure.reading.headline.text,
+            "fingerprint": failure.reading.fingerprint,
+            "forge_number": self.forge_number,
+            "issue_state": told.filing and ("closed" if self.closure else "open"),
+            "issue_label": self.label,
+            "detected_at": told.detected_at,
+            "ended_at": told.ended_at,
+            "replays": len(told.earlier),
+            "handle": "-".join(str(sequence) for sequence in handle if sequence),
+            "trace_id": self.trace_id,
+        }
+        return msgspec.convert(fields | more, shape)

@@ -1,0 +1,92 @@
+"""A story as the rows of the ledger's tables. What each metric counts is decided here."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cimend.events.vocabulary import Fault, Outcome, Verb
+from cimend.story import Status, Story
+
+WORDS = 600  # characters
+
+Row = dict[str, Any]
+
+
+def failure(told: Story, repository: str, sequence: int) -> Row:
+    detected, diagnosis = told.failure, told.analysis and told.analysis.diagnosis
+    run, reading = detected.run, detected.reading
+    words = (
+        *(detected.failure_id, reading.fingerprint, run.commit[:12], f"#{run.pull.number}" if run.pull else ""),
+        *(run.head, detected.job.title, detected.job.failed_step, reading.summary),
+        *(diagnosis.root_cause if diagnosis else "", *reading.failed_tests[:5]),
+    )
+    return {
+        "id": detected.failure_id,
+        "sequence": sequence,
+        "detected_at": told.detected_at,
+        "repository": repository,
+        "branch": run.head,
+        "issue": told.filing and told.filing.issue,
+        "status": told.status,
+        "reason": told.reason,
+        "category": diagnosis.category if diagnosis else reading.category,
+        "words": " ".join(dict.fromkeys(words)).lower().replace("\0", "")[:WORDS],
+    }
+
+
+def needs_person(told: Story) -> bool:
+    dismissed = any(each.verb in (Verb.IGNORE, Verb.REJECT) for each in told.steering)
+    return told.status in (Status.ESCALATED, Status.PROPOSED) and not dismissed
+
+
+def rounds(whole: Story, repository: str) -> Iterator[Row]:
+    first_fix = next((told for told in whole.rounds if told.delivered), None)
+    for number, told in enumerate(whole.rounds):
+        if not told.analysis:
+            continue
+        diagnosis, ended_at = told.analysis.diagnosis, told.ended_at if told is first_fix else None
+        rulings = [each.category for each in told.steering if each.category]
+        is_right = rulings[-1] is diagnosis.category if rulings else None
+        overruled = any(each.verb not in (Verb.APPLY, Verb.CATEGORY) for each in told.steering)
+        yield {
+            "failure_id": told.failure.failure_id,
+            "number": number,
+            "began_at": told.restarted_at or told.detected_at,
+            "repository": repository,
+            "category": diagnosis.category,
+            "confidence": diagnosis.confidence,
+            "escalated": told.status is Status.ESCALATED,
+            "overridden": overruled or is_right is False or told.fault is Fault.REVERTED,
+            "commands": [each.verb for each in told.steering] or None,
+            "category_right": is_right,
+            "seconds_to_fix": ended_at and (ended_at - told.detected_at).total_seconds(),
+            **_costs(told),
+            **_verdict(told),
+        }
+
+
+def _costs(told: Story) -> Row:
+    usage = told.analysis and told.analysis.usage
+    is_kept = told.restart and told.restart.diagnosis  # and so is no analysis
+    cost = None if is_kept else usage.cost_usd if usage else 0.0
+    tries = [attempt.usage.cost_usd if attempt.usage else 0.0 for attempt in told.attempts]
+    priced = [each for each in tries if each is not None]
+    checks = [check.seconds for attempt in told.attempts for check in attempt.checks]
+    return {
+        "analysis_priced": None if is_kept else cost is not None,
+        "analysis_cost": cost,
+        "tries_priced": len(priced),
+        "tries_unpriced": len(tries) - len(priced),
+        "fix_cost": sum(priced) if priced else None,
+        "compute_seconds": told.reproduction and told.reproduction.seconds + sum(checks),
+    }
+
+
+def _verdict(told: Story) -> Row:
+    is_judged = told.fix and told.attempts and told.fix.outcome is not Outcome.SUPERSEDED
+    worked = told.delivered and not told.fault
+    is_pushed = told.fix and told.fix.commit and told.on_github
+    return {
+        "worked": worked if is_judged else None,
+        "worked_first_time": (worked and told.attempts[0].validated) if is_judged else None,
+        "proved_false": bool(told.fault) if is_pushed else None,
+    }

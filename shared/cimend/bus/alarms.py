@@ -1,0 +1,45 @@
+"""What one service knows to be wrong with itself, for the overview that another serves."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from nats.js import JetStreamContext
+from nats.js.errors import KeyNotFoundError
+from nats.js.kv import KeyValue
+
+from cimend.bus.streams import OUTAGES, ensure_bucket
+
+BUCKET = "alarms"
+LIFE_SECONDS = 30  # so that an alarm ends with the replica that raised it
+SANDBOX = "sandbox"
+
+
+@dataclass(frozen=True)
+class Alarms:
+    bucket: KeyValue
+
+    @classmethod
+    async def open(cls, jetstream: JetStreamContext, replicas: int) -> Self:
+        return cls(await ensure_bucket(jetstream, BUCKET, replicas, LIFE_SECONDS))
+
+    @asynccontextmanager
+    async def raised(self, name: str, why: str) -> AsyncIterator[None]:
+        async def repeat() -> None:
+            while True:
+                with suppress(*OUTAGES):
+                    await self.bucket.put(name, why.encode())
+                await asyncio.sleep(LIFE_SECONDS / 3)
+
+        repeating = asyncio.create_task(repeat())
+        try:
+            yield
+        finally:
+            repeating.cancel()
+
+    async def why(self, name: str) -> str | None:
+        with suppress(KeyNotFoundError):
+            return ((await self.bucket.get(name)).value or b"").decode()
+        return None

@@ -1,0 +1,13 @@
+"""The trailers by which cimend knows its own commits."""
+
+import re
+
+SUBJECT = "Fix: "
+FAILURE = "Cimend-Failure"  # its id; for a later round, followed by "_" and the round's
+FINGERPRINT = "Cimend-Fingerprint"
+BASE = "Cimend-Base"  # the commit that failed; the same for all the commits of one push
+
+
+def trailer(name: str, message: str) -> str | None:
+    found = re.search(rf"(?m)^{name}: ([\w:]{{1,100}})$", message, re.ASCII)
+    return found[1] if found else None
