@@ -19,11 +19,13 @@ from tests.support.waiting import until
 FAILURES, REQUESTS = 100_000, 30
 PATHS = """
     / /?period=24h /?period=1y /?repository=teashop/shop
-    /failures /failures?status=waiting /failures?status=under-way /failures?q=nothing+has+this /failures?q=%23{pull}+lint
+    /failures /failures?status=waiting /failures?status=under-way /failures?q=nothing+has+this
+    /failures?q=%23{pull}+lint
     /failures?category=deploy /failures?branch=feature/{pull}-work /failures?repository=teashop/shop&issue={pull}
     /failures/{id} /failures/{id}/log
     /api/failures /api/failures?limit=500 /api/failures?reason=budget /api/failures?until=20d /api/failures/{id}
-    /api/metrics /api/metrics?by=repository /api/metrics?by=category /api/metrics?by=day /api/metrics?category=lint&since=7d
+    /api/metrics /api/metrics?by=repository /api/metrics?by=category /api/metrics?by=day
+    /api/metrics?category=lint&since=7d
     /api/events?limit=1000&after={pull} /api/settings /api/openapi.json /metrics
 """.split()  # noqa: SIM905
 

@@ -50,6 +50,6 @@ _versions = msgspec.json.Decoder(_Versioned)
 
 def decode(data: bytes) -> Entry:
     version = _versions.decode(data).version
-    if version != Event.VERSION:
+    if version > Event.VERSION:
         raise UnknownVersion(f"an event has format version {version}; this cimend reads {Event.VERSION}")
     return _entries.decode(data)

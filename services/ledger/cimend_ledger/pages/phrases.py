@@ -43,6 +43,8 @@ def duration(seconds: float | None) -> str:
     for unit, size, least in (("d", 86_400, 172_800), ("h", 3600, 5400), ("min", 60, 90)):
         if seconds >= least:
             return f"{seconds / size:,.0f} {unit}"
+    if seconds < 0.1:
+        return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
 
 
