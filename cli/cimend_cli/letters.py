@@ -6,6 +6,7 @@ from typing import Any
 
 from cimend.commands import Stage
 from cimend.errors import Problem
+from cimend.events.vocabulary import Reason
 from cimend_cli import rebuilding, replaying
 from cimend_cli.client import Client
 from cimend_cli.output import GOOD, Output
@@ -18,7 +19,7 @@ _STAGES = {"analysis.completed": Stage.ANALYSIS, "fix.finished": Stage.FIX}
 Letter = dict[str, Any]
 
 
-async def handle(action: str, ids: Sequence[str], output: Output, api: Client) -> int:
+async def handle(action: str, ids: Sequence[str], agreed: bool, output: Output, api: Client) -> int:
     letters = [letter async for page in api.pages(PATH, "dead_letters", "after") for letter in page]
     if ids:
         known = {letter["id"]: letter for letter in letters}
@@ -28,7 +29,7 @@ async def handle(action: str, ids: Sequence[str], output: Output, api: Client) -
     if not letters:
         notes.say("There are no dead letters.")
     if action == "retry":
-        return await _retry_all(api, letters, output)
+        return await _retry_all(api, letters, agreed, output)
     for letter in letters:
         if action == "drop":
             await api.ask("DELETE", f"{PATH}/{letter['id']}")
@@ -55,11 +56,21 @@ def _done(letter: Letter, what: str, output: Output) -> None:
     output.row(what, letter["id"], GOOD)
 
 
-async def _retry_all(api: Client, letters: Sequence[Letter], output: Output) -> int:
+async def _retry_all(api: Client, letters: Sequence[Letter], agreed: bool, output: Output) -> int:
     """Work that fails again leaves a new letter."""
-    status = 0
+    status, aside = 0, Output(as_json=False, to_stderr=True)
+    failures = {
+        letter["id"]: await api.ask("GET", f"/api/failures/{letter['ending']['failure_id']}")
+        for letter in letters
+        if letter["ending"] and letter["ending"]["type"] in _STAGES
+    }
+    stuck = {
+        id: each for id, each in failures.items() if each["reason"] == Reason.INTERNAL_ERROR
+    }  # else replayed since
+    if not agreed:
+        replaying.ask_if_many(list(stuck.values()))
     if projections := [letter for letter in letters if letter["service"] == "ledger"]:
-        await rebuilding.rebuild(Output(as_json=False, to_stderr=True), api)
+        await rebuilding.rebuild(aside, api)
     for letter in letters:
         path = f"{PATH}/{letter['id']}"
         try:
@@ -67,11 +78,13 @@ async def _retry_all(api: Client, letters: Sequence[Letter], output: Output) -> 
                 if await api.ask("GET", path) != letter:
                     raise Problem("the rebuild failed on it again")
                 await api.ask("DELETE", path)
-            elif stage := _STAGES.get((letter["ending"] or {}).get("type", "")):
-                failure = await api.ask("GET", f"/api/failures/{letter['ending']['failure_id']}")
-                await replaying.begin(api, failure, stage)
+            elif failure := stuck.get(letter["id"]):
+                await replaying.begin(api, failure, _STAGES[letter["ending"]["type"]])
+                if await api.ask("GET", path) == letter:  # else it has failed again already
+                    await api.ask("DELETE", path)
+                await replaying.see_through(api, [failure], REPLAY_SECONDS, aside)
+            elif letter["id"] in failures:
                 await api.ask("DELETE", path)
-                await replaying.see_through(api, [failure], REPLAY_SECONDS, Output(as_json=False, to_stderr=True))
             else:
                 await api.ask("POST", f"{path}/retry")
             _done(letter, "retried", output)

@@ -15,9 +15,9 @@ async def rebuild(output: Output, api: Client) -> None:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console(stderr=True)) as progress:
         bar = progress.add_task("Rebuilding", total=None)
         async for step in api.stream("POST", "/api/rebuild"):
-            progress.update(bar, completed=step["events"], total=step["total"])
+            progress.update(bar, completed=step.get("events"), total=step.get("total"))
     if not step.get("done"):
-        raise Problem("the rebuild was cut short, and the ledger is as it was; its log says why")
+        raise Problem(f"the rebuild failed, and the ledger is as it was: {step.get('error', 'it was cut short')}")
     seconds = time.monotonic() - started
     output.result({"events": step["events"], "seconds": round(seconds, 3)})
     output.row("rebuilt", f"{step['events']:,} events in {seconds:.1f} s", GOOD)

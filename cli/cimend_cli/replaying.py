@@ -2,9 +2,10 @@
 
 import asyncio
 import getpass
+import signal
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -60,8 +61,8 @@ async def replay(choice: Choice, stage: str, agreed: bool, patience: float | Non
     if not found:
         notes.say("No failure matches.")
         return 0
-    if len(found) > MANY and not agreed:
-        await asyncio.to_thread(_ask, found)
+    if not agreed:
+        ask_if_many(found)
 
     status, begun = 0, []
     for failure in found:
@@ -80,14 +81,18 @@ async def replay(choice: Choice, stage: str, agreed: bool, patience: float | Non
     return status
 
 
-def _ask(failures: Sequence[Failure]) -> None:
+def ask_if_many(failures: Sequence[Failure]) -> None:
+    if len(failures) <= MANY:
+        return
     spent = sum(each["cost_usd"] or 0 for each in failures)
     question = (
         f"Replaying {len(failures)} failures may call a model and push fixes (so far they have cost ${spent:.2f})"
     )
     if not sys.stdin.isatty():
         raise UsageError(f"{question}; give --yes to go ahead")
-    with suppress(EOFError):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would wait for the answer
+    with ExitStack() as stack, suppress(EOFError, KeyboardInterrupt):
+        stack.callback(signal.signal, signal.SIGINT, handler)
         if Confirm.ask(f"{question}. Go ahead?", console=console(stderr=True), default=False):
             return
     raise Problem("nothing was replayed")

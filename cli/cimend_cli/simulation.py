@@ -50,7 +50,7 @@ class Simulation:
                 self._take(replace(entry, event=replace(event, issue=self._issues[event.issue])))
             case ev.ReplayRequested():
                 return
-            case _ if event.type_name().partition(".")[0] in ("failure", "jobs", "forge", "command"):
+            case _ if event.is_from_outside():
                 self._take(entry)
         while self._answer(entry) or self._finish_fixes(entry):
             pass

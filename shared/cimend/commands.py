@@ -7,9 +7,9 @@ from msgspec import Meta
 
 from cimend.values import Value, Word
 
-# The log's positions of a failure's detection, filing and last diagnosis. The ledger gives it with each
+# The log's positions of a failure's detection, filing, last restart and last diagnosis. The ledger gives it with each
 # failure, so that ingest, which keeps no index, can find them.
-Handle = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,17}(-[1-9][0-9]{0,17}){0,2}$")]
+Handle = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,17}(-[1-9][0-9]{0,17}){0,3}$")]
 
 
 class Stage(Word):

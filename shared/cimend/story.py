@@ -49,12 +49,18 @@ class Story(Value):
     fault: Fault | None = None  # of the fix
     steering: tuple[ev.FailureSteered, ...] = ()
     restart: ev.AnalysisRestarted | None = None
+    round: str = ""  # as its fix's commit names it
     restarted_at: datetime | None = None
     earlier: tuple["Story", ...] = ()  # rounds
 
     @property
     def rounds(self) -> tuple["Story", ...]:
         return (*self.earlier, self)
+
+    @property
+    def verdict(self) -> "Story":
+        """The round that people should go by: one that was overtaken leaves the one before it standing."""
+        return next((told for told in reversed(self.rounds) if told.status is not Status.SUPERSEDED), self)
 
     @property
     def delivered(self) -> bool:
@@ -96,6 +102,8 @@ def tell(story: Story | None, entry: Entry) -> Story | None:
     if story is None:
         return None
     told = _continue(story, entry.event)
+    if story.restart and isinstance(entry.event, ev.AnalysisCompleted):
+        told = replace(told, round=entry.id[:8])
     return replace(told, ended_at=entry.time) if told.ended and not story.ended else told
 
 
@@ -121,14 +129,14 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
         case ev.FailureSteered():
             return replace(story, steering=(*story.steering, event))
         case ev.FixFaulted():
-            return _faulted(story, event.fault)
+            return _faulted(story, event.fault, None)
         case ev.FixReverted():
-            return _faulted(story, Fault.REVERTED)
+            return _faulted(story, Fault.REVERTED, event.round)
     return story
 
 
-def _faulted(story: Story, fault: Fault) -> Story:
-    last = next((told for told in reversed(story.rounds) if told.delivered), None)
+def _faulted(story: Story, fault: Fault, round: str | None) -> Story:
+    last = next((told for told in reversed(story.rounds) if told.delivered and round in (None, told.round)), None)
     if last is story:
         return replace(story, fault=fault)
     return replace(story, earlier=tuple(replace(told, fault=fault) if told is last else told for told in story.earlier))

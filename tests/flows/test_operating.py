@@ -60,7 +60,7 @@ def test_many_are_replayed_only_when_agreed_and_bad_choices_are_named(machine, s
     assert len(operate(machine, "replay", "--repo", "many", "--since", "1h", "--yes").lines) == 6
     assert "no such failure" in operate(machine, "replay", "abc").complaint
     assert "'soon' is neither a time" in operate(machine, "metrics", "--since", "soon").complaint
-    for handle in ("999999999", "0", "1-1-1-1"):
+    for handle in ("999999999", "0", "1-1-1-1-1"):
         assert server.request("POST", "/api/commands", json={"command": "replay", "handle": handle}).status_code == 400
 
 

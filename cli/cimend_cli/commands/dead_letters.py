@@ -12,6 +12,7 @@ def dead_letters(
     /,
     *ids: str,
     every: Annotated[Flag, Parameter(name="--all")] = False,
+    yes: Annotated[Flag, Parameter(alias="-y")] = False,
     format: Format = "text",
     data_dir: DataDir = None,
     config: Config = None,
@@ -26,6 +27,8 @@ def dead_letters(
         The letters to do it to.
     every
         Do it to all of them.
+    yes
+        Do not ask before replaying many.
     """
     if action != "list" and bool(ids) == every:
         raise UsageError(f"say which letters to {action}: their ids, or --all")
@@ -34,5 +37,5 @@ def dead_letters(
     from cimend_cli import letters, server
     from cimend_cli.output import Output
 
-    work = partial(letters.handle, action, ids, Output(format == "json"))
+    work = partial(letters.handle, action, ids, yes, Output(format == "json"))
     return server.operate(settings.load(config, trust_checkout=False, data_dir=data_dir), work)

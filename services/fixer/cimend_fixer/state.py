@@ -91,11 +91,8 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.AnalysisCompleted() | ev.AnalysisSkipped() | ev.FailureDropped():
             return replace(state, unrouted=state.unrouted.delete(event.failure_id))
         case ev.IssueLabelled() | ev.IssueClosed():
-            if isinstance(event, ev.IssueClosed) and event.issue in state.offered:
-                # Its pull request is not needed any more, and GitHub closes one whose branch is removed.
-                repository, branch = state.offered[event.issue]
-                leftovers = state.leftovers.set(branch, (repository, entry.as_cause))
-                state = replace(state, offered=state.offered.delete(event.issue), leftovers=leftovers)
+            if isinstance(event, ev.IssueClosed):
+                state = _withdraw(state, event.issue, entry.as_cause)
             return replace(state, unrouted=_mark(state.unrouted, event), orders=_mark(state.orders, event))
         case ev.PullClosed(fork=None) if event.branch.startswith(BRANCH_PREFIX):
             return replace(state, leftovers=state.leftovers.set(event.branch, (event.repository.name, entry.as_cause)))
@@ -106,9 +103,20 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.FixFinished():
             if event.pull and event.branch:
                 repository = state.orders[event.failure_id].failure.repository.name
+                state = _withdraw(state, event.issue, entry.as_cause)
                 state = replace(state, offered=state.offered.set(event.issue, (repository, event.branch)))
             return replace(state, orders=state.orders.delete(event.failure_id))
     return state
+
+
+def _withdraw(state: State, issue: int, cause: Cause) -> State:
+    """Its fix's pull request is not needed any more, and GitHub closes one whose branch is removed."""
+    if issue not in state.offered:
+        return state
+    repository, branch = state.offered[issue]
+    return replace(
+        state, offered=state.offered.delete(issue), leftovers=state.leftovers.set(branch, (repository, cause))
+    )
 
 
 _Waiting = TypeVar("_Waiting", Unrouted, Order)

@@ -1,6 +1,5 @@
 """The routes that `cimend replay` and `cimend dead-letters` use."""
 
-import uuid
 from typing import Annotated
 
 from litestar import Router, delete, get, post
@@ -16,11 +15,10 @@ from cimend.commands import Accepted, Replay
 from cimend.errors import Problem
 from cimend.events import catalogue as ev
 from cimend.service import Context
-from cimend.values import Value
+from cimend.values import Value, derive_id
 from cimend_ingest import replays
 
 MAX_COMMAND_BYTES = 20_000
-OWN_FAMILIES = ("failure", "jobs", "forge", "command")
 
 
 class DeadLetterPage(Value):
@@ -75,14 +73,15 @@ async def _find(bus: Bus, id: str) -> DeadLetter:
 
 
 async def _retry(queue: Queue, letter: DeadLetter) -> None:
+    id = derive_id(letter.id, letter.time)  # so that two who ask at once get one retry
     if letter.delivery:
-        await queue.put(uuid.uuid4().hex, letter.delivery.encode())
+        await queue.put(id, letter.delivery.encode())
     else:
-        await queue.bus.log.publish(new_entry(letter.repository, _again(letter), uuid.uuid4().hex, letter.event))
+        await queue.bus.log.publish(new_entry(letter.repository, _again(letter), id, letter.event))
 
 
 def _again(letter: DeadLetter) -> ev.AnyEvent:
-    if letter.input and letter.input.type_name().partition(".")[0] in OWN_FAMILIES:
+    if letter.input and letter.input.is_from_outside():
         return letter.input
     match letter.ending:
         case ev.IssueShown(issue=issue):

@@ -33,7 +33,8 @@ def _reverts(history: History) -> Iterator[FixReverted]:
             mark, fingerprint = commits.trailer(commits.FAILURE, said), commits.trailer(commits.FINGERPRINT, said)
             # A squashed pull request has the trailers too, but reverting that is no verdict on the fix.
             if mark and fingerprint and said.startswith(commits.SUBJECT):
-                yield FixReverted(mark.partition("_")[0], fingerprint, commit)
+                failure_id, _, round = mark.partition("_")
+                yield FixReverted(failure_id, fingerprint, commit, round)
 
 
 async def on_github(api: Api, commit: str) -> History:

@@ -1,5 +1,6 @@
 """The ledger's routes for programs."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
 
 from cimend.access import token_guard
+from cimend.errors import describe
 from cimend.events.entry import Entry
 from cimend.events.vocabulary import Category, Reason
 from cimend.service import Context
@@ -18,7 +20,7 @@ from cimend.settings import Decisions
 from cimend.story import Status
 from cimend.values import Value
 from cimend_ledger import metrics, queries
-from cimend_ledger.database import Pool, session
+from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
 from cimend_ledger.metrics import By, Metrics
 from cimend_ledger.rebuild import rebuild
@@ -62,16 +64,13 @@ def router(context: Context, pool: Pool) -> Router:
         """Failures, newest first."""
         scope = Scope(repository, category, moment("since", since), moment("until", until))
         search = queries.Search(scope, branch, status or (), reason, issue, q, waiting)
-        async with session(pool) as connection:
-            found, cursor = await queries.failures(connection, search, before=before, limit=limit)
+        found, cursor = await ask(pool, queries.failures, search, before=before, limit=limit)
         return FailurePage([record.shaped(Failure) for record in found], cursor)
 
     @get("/failures/{id:str}")
     async def failure(id: FromPath[str]) -> FailureInFull:
         """One failure, with its events and those of its issue and its comment."""
-        async with session(pool) as connection:
-            found = await queries.failure(connection, id)
-        if not found:
+        if not (found := await ask(pool, queries.failure, id)):
             raise NotFoundException("no such failure")
         return found.shaped(FailureInFull, events=list(found.entries.values()))
 
@@ -85,18 +84,17 @@ def router(context: Context, pool: Pool) -> Router:
     ) -> GroupedMetrics:
         """The nine metrics, and with `by`, the same for each group."""
         scope = Scope(repository, category, moment("since", since), moment("until", until))
-        async with session(pool) as connection:
-            whole = await metrics.measure(connection, scope)
-            groups = await metrics.grouped(connection, scope, by) if by else None
-        return GroupedMetrics(**msgspec.structs.asdict(whole), groups=groups)
+        whole, *groups = await asyncio.gather(
+            *(ask(pool, metrics.grouped, scope, each) for each in dict.fromkeys((None, by)))
+        )
+        return GroupedMetrics(**msgspec.structs.asdict(whole[""]), groups=groups[0] if by else None)
 
     @get("/events")
     async def events(
         repository: Text = None, after: Cursor = None, limit: Annotated[int, QueryParameter(ge=1, le=1000)] = 100
     ) -> EventPage:
         """The log, oldest first."""
-        async with session(pool) as connection:
-            rows = await queries.events(connection, repository, after or 0, limit + 1)
+        rows = await ask(pool, queries.events, repository, after or 0, limit + 1)
         entries: list[Any] = [msgspec.Raw(row["entry"]) for row in rows[:limit]]
         return EventPage(entries, rows[limit - 1]["sequence"] if rows[limit:] else None)
 
@@ -114,8 +112,11 @@ def router(context: Context, pool: Pool) -> Router:
         async def lines() -> AsyncIterator[bytes]:
             async with aclosing(steps):
                 yield msgspec.json.encode(first) + b"\n"
-                async for step in steps:
-                    yield msgspec.json.encode(step) + b"\n"
+                try:
+                    async for step in steps:
+                        yield msgspec.json.encode(step) + b"\n"
+                except Exception as error:  # too late for a status
+                    yield msgspec.json.encode({"error": describe(error)}) + b"\n"
 
         return Stream(lines(), media_type="application/x-ndjson")
 

@@ -1,9 +1,9 @@
 """Connecting to Postgres, and bringing its schema up to date."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.resources import files
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
 Connection: TypeAlias = "PoolConnectionProxy[asyncpg.Record]"
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 OLDEST_SERVER = 14
 MIGRATION_LOCK = 0x63696D65
@@ -71,6 +74,13 @@ async def session(pool: Pool) -> AsyncIterator[Connection]:
             yield connection
     except OUTAGES as error:
         raise Unavailable(f"Postgres is not answering: {describe(error)}") from None
+
+
+async def ask(
+    pool: Pool, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    async with session(pool) as connection:
+        return await query(connection, *args, **kwargs)
 
 
 async def is_answering(pool: Pool) -> bool:

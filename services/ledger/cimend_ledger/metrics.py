@@ -1,4 +1,4 @@
-"""The nine metrics. `rows.py` says what counts; docs/metrics.md defines them for people."""
+"""The nine metrics. `rows.py` says what counts; docs/observing.md defines them for people."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -67,12 +67,6 @@ class Metrics(Value):
     compute_seconds: Total
 
 
-_GROUPS: dict[By | None, str] = {
-    None: "''::text",
-    By.REPOSITORY: "(SELECT name FROM repositories WHERE key = repository)",
-    By.CATEGORY: "category",
-    **{by: f"date_trunc('{by}', began_at AT TIME ZONE 'UTC')::date" for by in (By.DAY, By.WEEK, By.MONTH)},
-}
 _TOTALS = """
     count(*) AS rounds, count(*) FILTER (WHERE overridden) AS overridden,
     count(*) FILTER (WHERE escalated) AS escalated,
@@ -101,11 +95,16 @@ async def measure(connection: Connection, scope: Scope) -> Metrics:
 
 async def grouped(connection: Connection, scope: Scope, by: By | None) -> dict[str, Metrics]:
     where = scope.where("began_at")
+    source, name = (
+        ("rounds JOIN repositories ON key = repository", "name")
+        if by is By.REPOSITORY
+        else ("rounds", by or "''::text")
+    )
 
     async def ask(columns: str, only: str = "true", each: str = "") -> dict[str, list[asyncpg.Record]]:
-        source = "rounds, unnest(commands) AS verb" if each == "verb" else "rounds"
-        keys = ", ".join(filter(None, ("name" if by else "", each))) or "()"
-        query = f"SELECT {_GROUPS[by]} AS name, {columns} FROM {source} WHERE {only} AND {where} GROUP BY {keys}"
+        tables = source + (", unnest(commands) AS verb" if each == "verb" else "")
+        keys = ", ".join(filter(None, (name if by else "", each))) or "()"
+        query = f"SELECT {name} AS name, {columns} FROM {tables} WHERE {only} AND {where} GROUP BY {keys}"
         groups = defaultdict(list)
         for row in await connection.fetch(query, *where.values):
             groups[str(row["name"])].append(row)

@@ -106,7 +106,9 @@ def _issue_change(issue: Row, event: ev.AnyEvent, told: Story | None, sequence: 
             return {"label": found.label, "closure": closure, "forge_number": found.forge_number}
         case ev.IssueShown(forge_number=int(number)):
             return {"forge_number": number}
-    if told and (isinstance(event, ev.AnalysisCompleted) or told.failure.failure_id == issue.get("failure_id")):
+    is_news = told and (not told.restart or (told.ended and told.verdict is told))
+    is_routed = is_news and isinstance(event, ev.AnalysisCompleted | ev.FixFinished)
+    if told and (is_routed or told.failure.failure_id == issue.get("failure_id")):
         waiting = (issue.get("waiting") or sequence) if rows.needs_person(told) else None
         return {"failure_id": told.failure.failure_id, "waiting": waiting}
     return {}

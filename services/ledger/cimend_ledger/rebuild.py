@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
 import asyncpg
 
@@ -53,12 +52,15 @@ async def rebuild(bus: Bus, pool: Pool) -> AsyncGenerator[Progress, None]:
 
 async def _swap(connection: Connection, live: str, draft: str, tables: list[str]) -> bool:
     """Gives way to a slow reader, rather than make all the others queue behind it."""
-    with suppress(asyncpg.LockNotAvailableError):
+    try:
         async with connection.transaction():
             await connection.execute("SET LOCAL lock_timeout = '150ms'")
             # The checkpoint first, as the projection does.
             for table in sorted(tables, key=lambda table: table != "checkpoint"):
                 await connection.execute(f"DROP TABLE IF EXISTS {live}.{table}; ALTER TABLE {table} SET SCHEMA {live}")
             await connection.execute(f"DROP SCHEMA {draft}")
-        return True
-    return False
+    except asyncpg.LockNotAvailableError:
+        return False
+    except asyncpg.DependentObjectsStillExistError as error:
+        raise Problem(f"{error}".replace("\n", " ")) from None
+    return True

@@ -96,7 +96,7 @@ class Record:
     def shaped(self, shape: type[_Shape], **more: Any) -> _Shape:
         told = self.story
         failure, run = told.failure, told.failure.run
-        handle = map(self._last, (ev.FailureDetected, ev.RetryEvaluated, ev.AnalysisCompleted))
+        kinds = (ev.FailureDetected, ev.RetryEvaluated, ev.AnalysisRestarted, ev.AnalysisCompleted)
         fields = {
             "id": failure.failure_id,
             **story.summarise(told),
@@ -114,7 +114,7 @@ class Record:
             "detected_at": told.detected_at,
             "ended_at": told.ended_at,
             "replays": len(told.earlier),
-            "handle": "-".join(str(sequence) for sequence in handle if sequence),
+            "handle": "-".join(map(str, sorted(filter(None, map(self._last, kinds))))),
             "trace_id": self.trace_id,
         }
         return msgspec.convert(fields | more, shape)

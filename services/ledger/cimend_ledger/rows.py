@@ -1,6 +1,7 @@
 """A story as the rows of the ledger's tables. What each metric counts is decided here."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cimend.events.vocabulary import Fault, Outcome, Verb
@@ -34,8 +35,8 @@ def failure(told: Story, repository: str, sequence: int) -> Row:
 
 
 def needs_person(told: Story) -> bool:
-    dismissed = any(each.verb in (Verb.IGNORE, Verb.REJECT) for each in told.steering)
-    return told.status in (Status.ESCALATED, Status.PROPOSED) and not dismissed
+    dismissed = any(each.verb in (Verb.IGNORE, Verb.REJECT) for each in (*told.verdict.steering, *told.steering))
+    return told.verdict.status in (Status.ESCALATED, Status.PROPOSED) and not dismissed
 
 
 def rounds(whole: Story, repository: str) -> Iterator[Row]:
@@ -50,7 +51,7 @@ def rounds(whole: Story, repository: str) -> Iterator[Row]:
         yield {
             "failure_id": told.failure.failure_id,
             "number": number,
-            "began_at": told.restarted_at or told.detected_at,
+            **_dates(told.restarted_at or told.detected_at),
             "repository": repository,
             "category": diagnosis.category,
             "confidence": diagnosis.confidence,
@@ -62,6 +63,11 @@ def rounds(whole: Story, repository: str) -> Iterator[Row]:
             **_costs(told),
             **_verdict(told),
         }
+
+
+def _dates(began_at: datetime) -> Row:
+    day = began_at.astimezone(UTC).date()
+    return {"began_at": began_at, "day": day, "week": day - timedelta(day.weekday()), "month": day.replace(day=1)}
 
 
 def _costs(told: Story) -> Row:

@@ -38,6 +38,7 @@ class Case(Value):
     closure: Closure | None = None
     shown_labels: tuple[str, ...] = ()
     shown_closed: bool = False
+    is_stuck: bool = False  # the last write failed
 
 
 class State(Value):
@@ -117,8 +118,8 @@ def _tell(state: State, id: str, entry: Entry) -> State:
 
 
 def _is_news(told: Story, shown: Story | None) -> bool:
-    if told.restart and shown and shown.delivered:
-        # A fix that people have been told of stands, until there is something better to say.
+    if told.restart and shown and shown.ended:
+        # What people have been told stands, until there is something better to say.
         return told.ended and told.status is not Status.SUPERSEDED
     return told.status is not Status.DUPLICATE and bool(told.analysis or not shown)
 
@@ -149,6 +150,8 @@ def _numbered(state: State, issue: int, forge_number: int) -> State:
 
 def _issue_shown(state: State, shown: ev.IssueShown) -> State:
     state = replace(state, unshown_issues=_shown(state.unshown_issues, shown.issue, shown.revision))
+    if case := state.cases.get(shown.issue):
+        state = replace(state, cases=state.cases.set(case.issue, replace(case, is_stuck=shown.problem is not None)))
     if shown.forge_number and (case := state.cases.get(shown.issue)):
         case = replace(case, shown_labels=shown.labels, shown_closed=shown.closed and case.closure is not None)
         state = _numbered(replace(state, cases=state.cases.set(case.issue, case)), shown.issue, shown.forge_number)
@@ -160,7 +163,8 @@ def _forget(state: State, issues: tuple[int, ...]) -> State:
 
     def is_over(issue: int) -> bool:
         case = state.cases.get(issue)
-        return not case or (case.closure is not None and issue not in state.unshown_issues)
+        is_stuck = case and case.is_stuck  # a dead letter's retry needs it
+        return not case or (case.closure is not None and issue not in state.unshown_issues and not is_stuck)
 
     pulls = state.pulls
     for case in [state.cases[issue] for issue in issues if issue in state.cases]:

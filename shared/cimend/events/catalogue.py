@@ -18,6 +18,11 @@ class Event(Value, tag_field="type"):
     def type_name(cls) -> str:
         return str(cls.__struct_config__.tag)
 
+    @classmethod
+    def is_from_outside(cls) -> bool:
+        """Whether it is one of ingest's: a fact, where the rest are cimend's own doing."""
+        return cls.type_name().startswith(("failure.", "jobs.", "forge.", "command."))
+
 
 # ingest
 
@@ -97,6 +102,7 @@ class FixReverted(Event, tag="forge.fix_reverted"):
     failure_id: str
     fingerprint: str
     commit: str  # the revert
+    round: str = ""  # for a later round's fix, the start of the id of its analysis.completed
 
 
 class ReplayRequested(Event, tag="command.replay_requested"):

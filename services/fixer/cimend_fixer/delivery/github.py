@@ -83,7 +83,7 @@ class Hosted:
 
     async def _opened_before(self, order: Order) -> dict[str, Any] | None:
         """The pull request of a try that was cut short. A branch that got none is removed."""
-        name = branch_for(order, order.failure.failure_id)
+        name = _own_branch(order)
         if self.dry_run or not (branch := await self._branch(name)):
             return None
         if pulls := await self._pulls_from(name):
@@ -129,7 +129,7 @@ class Hosted:
         return await pushing.through_git(await self.origin("write"), workspace, branch)
 
     async def _open_pull(self, workspace: Workspace, fixes: Sequence[Fix], base: str) -> list[FixFinished]:
-        name = branch_for(fixes[0].order, fixes[0].order.failure.failure_id)
+        name = _own_branch(fixes[0].order)
         existing = await self._branch(name)  # from a try that was cut short
         tip = existing.head if existing else await self._push(workspace, base, name, exists=False)
         api = await self._api(contents="write", pull_requests="write")
@@ -152,6 +152,10 @@ class Hosted:
                     await api.send("DELETE", f"/git/refs/heads/{quote(name)}")
                 raise pushing.Rejected(refusal.said) from None
         return [fix.ended(Outcome.PROPOSED, branch=name, commit=tip, pull=pulls[0]["number"]) for fix in fixes]
+
+
+def _own_branch(order: Order) -> str:
+    return branch_for(order, order.cause.id if order.restart else order.failure.failure_id)
 
 
 def _patches(fixes: Sequence[Fix], why: str, reason: Reason | None = None) -> list[FixFinished]:

@@ -45,6 +45,10 @@ CREATE TABLE rounds (
     failure_id        text COLLATE "C" NOT NULL,
     number            integer     NOT NULL,
     began_at          timestamptz NOT NULL,
+    -- In UTC. As columns they have statistics, without which Postgres sorts to group by them.
+    day               date        NOT NULL,
+    week              date        NOT NULL,
+    month             date        NOT NULL,
     repository        text        NOT NULL,
     category          text        NOT NULL,
     confidence        smallint    NOT NULL,

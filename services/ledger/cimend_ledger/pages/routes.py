@@ -1,10 +1,9 @@
 """Which page is where, and what each is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from litestar import Request, Response, Router, get
 from litestar.exceptions import NotFoundException
@@ -18,7 +17,7 @@ from cimend.service import Context
 from cimend.story import UNDER_WAY
 from cimend_ledger import metrics, queries
 from cimend_ledger.api import Cursor, Number, Text
-from cimend_ledger.database import Pool, session
+from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
 from cimend_ledger.pages import charts, listing, timeline
 from cimend_ledger.pages.rendering import Pages
@@ -28,19 +27,14 @@ WAITING_SHOWN, LATEST_SHOWN, PAGE = 6, 6, 50
 NATS_SECONDS = 1
 ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
-T = TypeVar("T")
 Asked = Request[Any, Any, Any]
 
 
 def router(context: Context, pool: Pool) -> Router:
     bus, pages = context.bus, Pages(Token.of(context.settings), context.settings.jaeger_url)
 
-    async def ask(query: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
-        async with session(pool) as connection:
-            return await query(connection, *arguments, **options)
-
     async def record_of(id: str) -> Record:
-        if not (record := await ask(queries.failure, id)):
+        if not (record := await ask(pool, queries.failure, id)):
             raise NotFoundException("There is no such failure.")
         return record
 
@@ -63,11 +57,11 @@ def router(context: Context, pool: Pool) -> Router:
         steps = charts.Steps.of(period, datetime.now(UTC))
         scope = Scope(repository, since=steps.first)
         measured, counts, waiting, latest, names, troubles = await asyncio.gather(
-            ask(metrics.measure, scope),
-            ask(queries.trend, scope, steps.first, steps.length),
-            ask(queries.waiting, repository, WAITING_SHOWN),
-            ask(queries.failures, queries.Search(Scope(repository)), before=None, limit=LATEST_SHOWN),
-            ask(queries.repositories),
+            ask(pool, metrics.measure, scope),
+            ask(pool, queries.trend, scope, steps.first, steps.length),
+            ask(pool, queries.waiting, repository, WAITING_SHOWN),
+            ask(pool, queries.failures, queries.Search(Scope(repository)), before=None, limit=LATEST_SHOWN),
+            ask(pool, queries.repositories),
             trouble(),
         )
         return pages.render(
@@ -80,7 +74,7 @@ def router(context: Context, pool: Pool) -> Router:
             waiting_count=waiting[1],
             latest=latest[0],
             repositories=names,
-            trouble=troubles | {"paused": await ask(queries.paused)},
+            trouble=troubles | {"paused": await ask(pool, queries.paused)},
         )
 
     @get("/failures")
@@ -98,8 +92,8 @@ def router(context: Context, pool: Pool) -> Router:
         statuses = UNDER_WAY if status == "under-way" else (status,) if status and status != "waiting" else ()
         scope = Scope(repository, category, moment("since", since))
         search = queries.Search(scope, branch, statuses, None, issue, q, waiting=status == "waiting")
-        found, cursor = await ask(queries.failures, search, before=before, limit=PAGE)
-        names = await ask(queries.repositories)
+        found, cursor = await ask(pool, queries.failures, search, before=before, limit=PAGE)
+        names = await ask(pool, queries.repositories)
         return pages.render(request, "failures.html", records=found, older=cursor, repositories=names)
 
     @get("/failures/{id:str}")
