@@ -42,11 +42,13 @@ async def handle(action: str, ids: Sequence[str], agreed: bool, output: Output, 
 
 
 def _show(letter: Letter, output: Output, *, in_full: bool) -> None:
+    failure = (letter["input"] or letter["ending"] or {}).get("failure_id")
     if not in_full:
-        output.row(letter["service"], f"{letter['id']}  {letter['time'][:19]}  {letter['reason'][:200]}")
+        about = f"failure {failure}: " if failure else ""
+        output.row(letter["service"], f"{letter['id']}  {letter['time'][:19]}  {about}{letter['reason'][:200]}")
         return
     output.console.print()
-    for key, value in letter.items():
+    for key, value in (letter | {"failure": failure}).items():
         if value:
             output.row(key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
@@ -67,6 +69,7 @@ async def _retry_all(api: Client, letters: Sequence[Letter], agreed: bool, outpu
     stuck = {
         id: each for id, each in failures.items() if each["reason"] == Reason.INTERNAL_ERROR
     }  # else replayed since
+    replayed: set[str] = set()
     if not agreed:
         replaying.ask_if_many(list(stuck.values()))
     if projections := [letter for letter in letters if letter["service"] == "ledger"]:
@@ -78,11 +81,13 @@ async def _retry_all(api: Client, letters: Sequence[Letter], agreed: bool, outpu
                 if await api.ask("GET", path) != letter:
                     raise Problem("the rebuild failed on it again")
                 await api.ask("DELETE", path)
-            elif failure := stuck.get(letter["id"]):
+            elif (failure := stuck.get(letter["id"])) and failure["id"] not in replayed:
+                replayed.add(failure["id"])
                 await replaying.begin(api, failure, _STAGES[letter["ending"]["type"]])
                 if await api.ask("GET", path) == letter:  # else it has failed again already
                     await api.ask("DELETE", path)
-                await replaying.see_through(api, [failure], REPLAY_SECONDS, aside)
+                if not await replaying.see_through(api, [failure], REPLAY_SECONDS, aside):
+                    raise Problem("it failed again, and has a new letter")
             elif letter["id"] in failures:
                 await api.ask("DELETE", path)
             else:

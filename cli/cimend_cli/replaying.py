@@ -14,6 +14,7 @@ from rich.prompt import Confirm
 
 from cimend.commands import Accepted, Replay, Stage
 from cimend.errors import Problem, UsageError
+from cimend.events.vocabulary import Reason
 from cimend_cli.client import Client
 from cimend_cli.output import BAD, GOOD, Output
 from cimend_cli.terminal import console, notes
@@ -70,14 +71,14 @@ async def replay(choice: Choice, stage: str, agreed: bool, patience: float | Non
             await begin(api, failure, Stage(stage))
             begun.append(failure)
         except Problem as problem:
-            notes.warn(str(problem))
+            notes.warn(f"failure {failure['id']}: {problem}")
             status = 1
     if patience is None:
         for failure in begun:
             output.result({"failure_id": failure["id"], "was": failure["status"]})
         output.row("replaying", f"{len(begun)} of {len(found)}; the pages show how they end")
     else:
-        await see_through(api, begun, patience, output)
+        status |= not await see_through(api, begun, patience, output)
     return status
 
 
@@ -100,7 +101,7 @@ def ask_if_many(failures: Sequence[Failure]) -> None:
 
 async def begin(api: Client, failure: Failure, stage: Stage) -> None:
     if not failure["ended_at"]:
-        raise Problem(f"failure {failure['id']} is still under way")
+        raise Problem("it is still under way")
     # The id names the round, so two people who ask at once get one replay.
     command = Replay(failure["handle"], stage, _user(), f"{failure['replays']} {stage}")
     for warning in (await api.ask("POST", "/api/commands", command, into=Accepted)).warnings:
@@ -113,7 +114,9 @@ def _user() -> str:
     return "the operator"
 
 
-async def see_through(api: Client, failures: Sequence[Failure], patience: float, output: Output) -> None:
+async def see_through(api: Client, failures: Sequence[Failure], patience: float, output: Output) -> bool:
+    """False if cimend itself failed on any."""
+    is_sound = True
     try:
         async with asyncio.timeout(patience):
             for was in failures:
@@ -121,13 +124,19 @@ async def see_through(api: Client, failures: Sequence[Failure], patience: float,
                     while (now := await _failure(api, was["id"]))["replays"] == was["replays"] or not now["ended_at"]:
                         await asyncio.sleep(POLL_SECONDS)
                 _show(was, now, output)
+                is_sound &= now["reason"] != Reason.INTERNAL_ERROR
     except TimeoutError:
         raise Problem("stopped waiting; the replays are stored, and go on while a server runs") from None
+    return is_sound
 
 
 def _show(was: Failure, now: Failure, output: Output) -> None:
+    if now["overtaken_replay"] is not None:
+        now = now | {"status": "superseded", "reason": "superseded", "fix": None}
     output.result({key: value for key, value in now.items() if key != "events"} | {"was": was["status"]})
     ending = now["fix"] or now["route"] or {}
-    said = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
+    said = (
+        f"on branch {ending['branch']}" if ending.get("branch") else now["overtaken_replay"] or ending.get("detail", "")
+    )
     style = GOOD if now["status"] in ("pushed", "proposed") else BAD if now["status"] == "escalated" else ""
     output.row(now["status"], f"{now['id']} (was {was['status']}){': ' if said else ''}{said}", style)

@@ -86,6 +86,8 @@ def operate(settings: Settings, work: Callable[[Client], Awaitable[T]], *, ledge
         async with find_or_start(settings, ledger_only=ledger_only) as address, client.connect(address) as api:
             return await work(api)
 
+    if not is_running(settings) and not Path(str(settings.data_dir)).exists():
+        notes.warn(f"no server is running, and {settings.data_dir} is new, so there is no history")
     try:
         return asyncio.run(main())
     except Unavailable as error:

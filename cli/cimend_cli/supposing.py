@@ -91,7 +91,7 @@ async def show(supposition: Supposition, choice: Choice, output: Output, api: Cl
                 output.result(failures[id] | {"was": was, "would_be": would_be})
                 where = "{repository} {branch} {job}".format_map(failures[id])
                 output.row("differs", f"{id}  {change}  {where}", CARE)
-    output.row("what if", f"{changes.total()} of {len(failures)} routes would differ")
+    output.row("what if", f"{changes.total()} of {len(failures)} failures would be routed differently")
     for change, count in changes.most_common():
         output.row(str(count), change)
     return 0

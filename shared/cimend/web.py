@@ -10,7 +10,9 @@ from typing import Any
 import prometheus_client
 import structlog
 from litestar import Litestar, Request, Response, get
+from litestar.connection import ASGIConnection
 from litestar.exceptions import HTTPException, ServiceUnavailableException
+from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ControllerRouterHandler
@@ -24,6 +26,10 @@ from cimend.service import Service
 from cimend.settings import Settings
 
 MEASURE_SECONDS = 2
+ERROR = {
+    "description": "400 for a bad request, 401 without the token or signature, 404, 413, or 503 while a server is down",
+    "content": {"application/json": {"schema": {"type": "object", "properties": {"error": {"type": "string"}}}}},
+}
 
 logger = structlog.get_logger()
 
@@ -78,13 +84,24 @@ def _description(routes: Sequence[ControllerRouterHandler], settings: Settings) 
             "cimend", version("cimend"), components=bearer, security=[{"token": []}], use_handler_docstrings=True
         )
         # An application of its own, made when first asked for: it is slow, and would add routes that load scripts.
-        return Litestar(routes, openapi_config=config, logging_config=None).openapi_schema.to_schema()
+        schema = Litestar(routes, openapi_config=config, logging_config=None).openapi_schema.to_schema()
+        for operation in (operation for path in schema["paths"].values() for operation in path.values()):
+            operation["responses"].pop("400", None)  # Litestar's own shape, which `_as_json` replaces
+            operation["responses"]["default"] = ERROR
+        return schema
 
     @get("/api/openapi.json", guards=[token_guard(settings)])
     async def description() -> dict[str, Any]:
         return describe()
 
     return description
+
+
+async def no_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+    """A guard: a mistyped filter must not quietly choose everything."""
+    known = handler.parsed_fn_signature.parameters
+    if unknown := [name for name in connection.query_params if name not in (*known, "token")]:
+        raise Problem(f"{unknown[0][:40]}: no such parameter; this route takes {', '.join(known) or 'none'}")
 
 
 def explain(request: Request[Any, Any, Any], error: Exception) -> tuple[int, str]:

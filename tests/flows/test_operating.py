@@ -37,13 +37,15 @@ def test_a_local_failure_is_supposed_replayed_measured_and_rebuilt(machine, own_
     assert checkout.file_on(replayed["fix"]["branch"], "app.py").strip() == CLEAN.strip()
     again = operate(machine, "replay", id, "--from", "fix").json
     assert (again["replays"], again["fix"]["attempts"], len(checkout.fix_branches())) == (2, 1, 1)
+    checkout.git("switch", "-q", again["fix"]["branch"])
+    assert operate(machine, "replay", id).json["fix"]["branch"] != again["fix"]["branch"]
     events = server.request("GET", f"/api/failures/{id}").json()["events"]
     types = {each["id"]: each["event"]["type"] for each in events}
     pointed_at = [types[each["cause"]] for each in events if each["event"]["type"] == "command.replay_requested"]
-    assert pointed_at == ["failure.detected", "analysis.completed"]
+    assert pointed_at == ["failure.detected", "analysis.completed", "failure.detected"]
 
     before = server.failures(), operate(machine, "metrics", "--by", "category").json
-    assert before[1]["groups"]["lint"]["fix_success_rate"] == {"value": 1, "sample_size": 2}
+    assert before[1]["groups"]["lint"]["fix_success_rate"] == {"value": 1, "sample_size": 3}
     assert before[1]["false_positive_rate"] == {"value": None, "sample_size": 0}
     assert operate(machine, "rebuild").json["events"] > len(events)
     assert (server.failures(), server.request("GET", "/api/metrics?by=category").json()) == before
@@ -60,6 +62,7 @@ def test_many_are_replayed_only_when_agreed_and_bad_choices_are_named(machine, s
     assert len(operate(machine, "replay", "--repo", "many", "--since", "1h", "--yes").lines) == 6
     assert "no such failure" in operate(machine, "replay", "abc").complaint
     assert "'soon' is neither a time" in operate(machine, "metrics", "--since", "soon").complaint
+    assert "repo: no such parameter" in server.request("GET", "/api/failures?repo=many").text
     for handle in ("999999999", "0", "1-1-1-1-1"):
         assert server.request("POST", "/api/commands", json={"command": "replay", "handle": handle}).status_code == 400
 
@@ -84,6 +87,7 @@ def test_a_replay_needs_nothing_of_the_provider_and_leaves_a_branch_that_has_mov
     fixed = world.server.failures(branch="feature/1-stays")[0]["id"]
     world.comment(1, having="**Fixed**")
     assert operate(machine, "replay", fixed, "--from", "fix").json["status"] == "superseded"
+    assert world.server.failures(branch="feature/1-stays")[0]["status"] == "pushed"
     assert [subject[:4] for subject in github.subjects("feature/1-stays")].count("Fix:") == 1
     world.comment(1, having="**Fixed**")
 

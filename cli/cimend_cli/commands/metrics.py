@@ -1,13 +1,14 @@
 from functools import partial
 from typing import Literal
 
+from cimend.events.vocabulary import Category
 from cimend_cli.options import Config, DataDir, Format, Repository, Since, Until
 
 
 def metrics(
     *,
     repo: Repository = None,
-    category: str | None = None,
+    category: Category | None = None,
     since: Since = None,
     until: Until = None,
     by: Literal["repository", "category", "day", "week", "month"] | None = None,
@@ -20,7 +21,7 @@ def metrics(
     Parameters
     ----------
     category
-        Only failures that were diagnosed as this, such as lint or test.
+        Only failures that were diagnosed as this.
     by
         Also give the figures of each group.
     """

@@ -6,13 +6,15 @@ from cyclopts import Parameter, validators
 from cimend.errors import UsageError
 from cimend_cli.options import Config, DataDir, Flag, Format, Repository, Since, Until
 
+Ending = Literal["escalated", "proposed", "pushed", "rerun", "superseded", "duplicate"]
+
 
 def replay(
     *ids: str,
     repo: Repository = None,
     since: Since = None,
     until: Until = None,
-    outcome: Annotated[list[str] | None, Parameter(negative=())] = None,
+    outcome: Annotated[list[Ending] | None, Parameter(negative=())] = None,
     stage: Annotated[Literal["analysis", "fix"], Parameter(name="--from")] = "analysis",
     what_if: str | None = None,
     yes: Annotated[Flag, Parameter(alias="-y")] = False,
@@ -29,7 +31,7 @@ def replay(
     ids
         Failures, by id.
     outcome
-        Only failures that ended so: escalated, proposed, pushed, rerun, superseded or duplicate.
+        Only failures that ended so.
     stage
         Diagnose afresh, or keep the diagnosis and make the fix again.
     what_if

@@ -33,9 +33,9 @@ async def request(bus: Bus, command: Replay) -> Accepted:
     told, entries = await recall(bus, command.handle)
     failure, key, from_fix = told.failure, entries[0].repository, command.stage is Stage.FIX
     if not told.filing:
-        raise Problem(f"failure {failure.failure_id} was never filed; see `cimend dead-letters`")
+        raise Problem("it was never filed; see `cimend dead-letters`")
     if from_fix and not told.analysis:
-        raise Problem(f"failure {failure.failure_id} has no diagnosis; replay it from analysis")
+        raise Problem("it has no diagnosis; replay it from analysis")
 
     with telemetry.span("ingest replay", entries[0].traceparent):
         telemetry.about(failure)

@@ -34,9 +34,12 @@ def router(settings: Settings, queue: Queue) -> Router:
         "jenkins": Sender(settings.jenkins_webhook_secret, jenkins.is_authentic, jenkins.notice_of),
     }
 
-    @post("/{provider:str}", request_max_body_size=MAX_BYTES, security=[{}])
+    @post("/{provider:str}", status_code=202, request_max_body_size=MAX_BYTES, security=[{}])
     async def webhook(request: Request[Any, Any, Any], provider: FromPath[str]) -> Response[dict[str, str]]:
-        """News from github, circleci or jenkins, proved by that provider's signature rather than the token."""
+        """News from github, circleci or jenkins, proved by that provider's signature rather than the token.
+
+        The answer is 200 where the news is of no interest.
+        """
         if not (sender := senders.get(provider)):
             raise NotFoundException(f"no such provider; there are {', '.join(senders)}")
         if not sender.secret:

@@ -19,6 +19,7 @@ from cimend.service import Context
 from cimend.settings import Decisions
 from cimend.story import Status
 from cimend.values import Value
+from cimend.web import no_unknown_parameters
 from cimend_ledger import metrics, queries
 from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
@@ -121,4 +122,4 @@ def router(context: Context, pool: Pool) -> Router:
         return Stream(lines(), media_type="application/x-ndjson")
 
     handlers = [failures, failure, measure, events, settings, start_rebuild]
-    return Router("/api", route_handlers=handlers, guards=[token_guard(context.settings)])
+    return Router("/api", route_handlers=handlers, guards=[token_guard(context.settings), no_unknown_parameters])

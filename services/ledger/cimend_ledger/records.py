@@ -59,6 +59,7 @@ class Failure(Value, kw_only=True):
     detected_at: datetime
     ended_at: datetime | None
     replays: int
+    overtaken_replay: str | None  # why the last replay came to nothing, and left the rest of this as it was
     handle: str
     trace_id: str | None
 
@@ -78,9 +79,16 @@ class Record:
     forge_number: int | None
 
     @cached_property
-    def story(self) -> Story:
+    def latest(self) -> Story:
         told = story.of(entry for entry in self.entries.values() if story.failure_id_of(entry))
         assert told
+        return told
+
+    @cached_property
+    def story(self) -> Story:
+        """The round to go by, with all the others as its `earlier`, since they cost something too."""
+        told, rounds = self.latest.verdict, self.latest.rounds
+        told = replace(told, earlier=tuple(replace(other, earlier=()) for other in rounds if other is not told))
         # GitHub may have got the issue only after the failure was filed.
         return replace(told, filing=told.filing and replace(told.filing, forge_number=self.forge_number))
 
@@ -114,6 +122,7 @@ class Record:
             "detected_at": told.detected_at,
             "ended_at": told.ended_at,
             "replays": len(told.earlier),
+            "overtaken_replay": None if self.latest.verdict is self.latest else self.latest.detail,
             "handle": "-".join(map(str, sorted(filter(None, map(self._last, kinds))))),
             "trace_id": self.trace_id,
         }

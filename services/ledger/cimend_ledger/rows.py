@@ -27,8 +27,8 @@ def failure(told: Story, repository: str, sequence: int) -> Row:
         "repository": repository,
         "branch": run.head,
         "issue": told.filing and told.filing.issue,
-        "status": told.status,
-        "reason": told.reason,
+        "status": told.verdict.status,
+        "reason": told.verdict.reason,
         "category": diagnosis.category if diagnosis else reading.category,
         "words": " ".join(dict.fromkeys(words)).lower().replace("\0", "")[:WORDS],
     }

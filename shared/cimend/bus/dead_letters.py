@@ -34,10 +34,6 @@ class DeadLetter(Value):
     input: AnyEvent | None = None  # that could not be decided
     ending: AnyEvent | None = None  # that was recorded in place of the work
 
-    @property
-    def failure_id(self) -> str | None:
-        return getattr(self.input or self.ending, "failure_id", None)
-
 
 def reason_for(error: BaseException) -> str:
     return redact_text(describe(error))[:2000]

@@ -43,9 +43,13 @@ class LocalCheckout:
             "-q",
             stdin=await workspace.git.raw("pack-objects", "-q", "--revs", "--stdout", stdin=wanted),
         )
-        branch, spare = _branches(fix.order)
         # An earlier fix for the issue is replaced, unless it has been built on; git refuses if it is checked out.
-        if len(await self._tip(branch)) == 1 or await checkout.ask("branch", "--force", branch, fix.commit) is None:
+        *usual, spare = _branches(fix.order)
+        for branch in usual:
+            is_users = len(await self._tip(branch)) == 1
+            if not is_users and await checkout.ask("branch", "--force", branch, fix.commit) is not None:
+                break
+        else:
             await checkout("branch", branch := spare, fix.commit)
         return [fix.ended(Outcome.PROPOSED, branch=branch, commit=fix.commit)]
 
@@ -58,5 +62,5 @@ class LocalCheckout:
 
 
 def _branches(order: Order) -> list[str]:
-    """The issue's branch, and one for this failure alone in case the user has made that one theirs."""
-    return [branch_for(order, id) for id in (order.first_failure_id, order.failure.failure_id)]
+    """The issue's branch, then this failure's and this round's, in case the user has made those theirs."""
+    return [branch_for(order, id) for id in (order.first_failure_id, order.failure.failure_id, order.cause.id)]
