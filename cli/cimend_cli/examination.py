@@ -18,8 +18,9 @@ from cimend_ingest import wishes
 from cimend_ingest.downloads import Downloads
 from cimend_ingest.providers import circleci, jenkins
 from cimend_ledger import database
+from cimend_reporter import notify
 
-NEEDED = {"actions": "read", "checks": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
+NEEDED = {"actions": "write", "checks": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
 SANDBOX_ADVICE = (
     "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0). "
     "Until then, only local runs are fixed."
@@ -56,6 +57,8 @@ def _examinations(settings: Settings) -> Iterator[Examination]:
         advice = "Give the token or the App: " + ", ".join(f"{what} ({level})" for what, level in NEEDED.items())
         yield name, partial(_repository, settings, name), advice
         yield f"{name} {policy.FILE}", partial(_wishes, settings, name), "Mend the file on the default branch."
+    if settings.channels:
+        yield "notify", partial(_channels, settings), "Mend the URL; Apprise's documentation has each service's form."
     downloads = Downloads(settings.request_seconds)
     if settings.circleci_token or settings.circleci_webhook_secret:
         advice = "Set CIRCLE_TOKEN to a personal token, and CIMEND_CIRCLECI_WEBHOOK_SECRET."
@@ -136,6 +139,11 @@ async def _wishes(settings: Settings, name: str) -> str:
     if problem := wishes.settings_read(data).problem:
         raise Problem(problem)
     return "valid" if data is not None else "none, so a failed step's own command is the check"
+
+
+async def _channels(settings: Settings) -> str:
+    notify.check(settings.channels)
+    return f"{len(settings.channels)} well-formed; nothing was sent"
 
 
 async def _circleci(settings: Settings, downloads: Downloads) -> str:

@@ -15,13 +15,13 @@ from cimend import policy
 from cimend.errors import PassingFault, Problem, Unavailable, UsageError
 from cimend.events.ci import Check
 from cimend.events.findings import Diagnosis, Reading, Route
-from cimend.events.vocabulary import Action, Standing
+from cimend.events.vocabulary import Action
 from cimend.logs import reader, text
 from cimend.logs.excerpt import LINE_COST_CAP
 from cimend.policy import RepositorySettings
 from cimend.settings import Settings
 from cimend_analyzer.diagnose import by_rules, needs_model
-from cimend_analyzer.route import route
+from cimend_analyzer.route import Situation, route
 from cimend_cli.output import Output, verdict
 from cimend_cli.terminal import notes, plain
 
@@ -43,7 +43,9 @@ def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str
         diagnosis = by_rules(reading, Check(reading.command), wishes.tools)
         if needs_model(settings, reading, Check(reading.command), wishes.tools):
             diagnosis = _consult(settings, path, log, reading, diagnosis)
-        routed = route(diagnosis, Standing.NEW, policy.tighten(settings, wishes))
+        routed = route(
+            Situation(diagnosis, policy.tighten(settings, wishes, diagnosis.category), passing_fault=reading.passing)
+        )
         if reading.left_out:
             first, last = reading.left_out
             notes.warn(f"{path}: over {text.MAX_BYTES >> 20} MB, so lines {first} to {last} were not read")

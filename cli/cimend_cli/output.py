@@ -124,6 +124,8 @@ def _stages(story: Story) -> Iterator[tuple[str, str, str]]:
         yield "proposed", story.detail, GOOD
     elif story.status is Status.ESCALATED:
         yield "needs you", story.detail, BAD
+    elif story.status in (Status.RERUN, Status.EXCUSED, Status.IGNORED):
+        yield "not fixed", story.detail, CARE
     elif story.status is Status.SUPERSEDED:
         yield "superseded", story.detail or "A newer run has overtaken this one.", QUIET
 
@@ -134,6 +136,8 @@ def _filing(filing: RetryEvaluated) -> str:
             return f"a duplicate of issue {filing.issue}"
         case Standing.FIX_FAILED:
             return f"issue {filing.issue} again, on the commit that was meant to fix it"
+        case Standing.FLAKY | Standing.BASE_BROKEN | Standing.OUTAGE if filing.excuse:
+            return f"issue {filing.excuse.issue or filing.issue}, {filing.standing.replace('_', ' ')}"
         case Standing.RETRY:
             return f"issue {filing.issue}, attempt {filing.attempt_count} after issue {filing.retry_of_issue}"
     return f"issue {filing.issue}, new"

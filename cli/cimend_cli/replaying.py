@@ -58,7 +58,7 @@ async def _failure(api: Client, id: str) -> Failure:
 async def replay(choice: Choice, stage: str, agreed: bool, patience: float | None, output: Output, api: Client) -> int:
     found = await choice.find(api)
     if not choice.ids and not choice.filters["status"]:
-        found = [each for each in found if each["status"] != "duplicate"]  # its issue's own failure is replayed
+        found = [each for each in found if each["status"] not in ("duplicate", "excused", "ignored")]
     if not found:
         notes.say("No failure matches.")
         return 0

@@ -1,10 +1,12 @@
 """One repository's history, run again through the detector and the analyzer. It does no I/O."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from msgspec.structs import replace
 
-from cimend.bus.contracts import Task, Verdict
+from cimend.bus.contracts import Verdict
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.findings import Diagnosis
@@ -12,6 +14,7 @@ from cimend.events.vocabulary import Action, Outcome, Reason
 from cimend.settings import Settings
 from cimend_analyzer import due as analysing
 from cimend_analyzer import state as analyzer
+from cimend_analyzer.case import Case
 from cimend_detector import state as detector
 from cimend_detector.decide import decide
 
@@ -20,40 +23,60 @@ CIRCUMSTANCES = (Reason.BUDGET, Reason.MODEL_FAILED, Reason.INTERNAL_ERROR)  # w
 
 
 @dataclass
+class Round:
+    """What really came of one look at a failure."""
+
+    answer: Answer
+    fix: ev.FixFinished | None = None
+
+
+@dataclass
 class Simulation:
     """A failure is answered no sooner than it really was, so that with the same settings nothing differs."""
 
-    settings: Settings
+    settings: Settings  # with no model
     wishes: ev.SettingsRead | None = None  # in place of the repository's own
-    recorded: dict[str, Answer] = field(default_factory=dict)  # each failure's first answer
-    supposed: dict[str, Answer] = field(default_factory=dict)
-    _detector: detector.State = field(default_factory=detector.State)
-    _analyzer: analyzer.State = field(default_factory=analyzer.State)
+    recorded: dict[str, list[Round]] = field(default_factory=lambda: defaultdict(list))
+    supposed: dict[str, list[Answer]] = field(default_factory=lambda: defaultdict(list))
     _issues: dict[int, int] = field(default_factory=dict)  # the number that each real issue has here
-    _diagnoses: dict[str, Diagnosis] = field(default_factory=dict)  # by fingerprint
-    _fixes: dict[str, ev.FixFinished] = field(default_factory=dict)
+    _diagnoses: dict[str, Diagnosis] = field(default_factory=dict)  # the model's, by fingerprint
+    _last: Entry | None = None
+
+    def __post_init__(self) -> None:
+        self._detector, self._analyzer = detector.FOLD.initial, analyzer.FOLD.initial
 
     def hear(self, entry: Entry) -> None:
+        if self.wishes and not self._last:
+            self._fold(replace(entry, event=self.wishes))
+        self._last = entry
         match event := entry.event:
             case ev.SettingsRead() if self.wishes:
-                return
-            case ev.FailureDetected() if self.wishes and not self._analyzer.settings_revision:
-                self._fold(replace(entry, event=self.wishes))
-                self._take(entry)
+                pass
             case ev.RetryEvaluated() if filed := self._analyzer.filed.get(event.failure_id):
                 self._issues.setdefault(event.issue, filed.filing.issue)
             case ev.AnalysisCompleted() | ev.AnalysisSkipped():
-                self.recorded.setdefault(event.failure_id, event)
+                self.recorded[event.failure_id].append(Round(event))
             case ev.FixFinished():
-                self._fixes.setdefault(event.failure_id, event)
-            case ev.IssueShown() if event.issue in self._issues:
-                self._take(replace(entry, event=replace(event, issue=self._issues[event.issue])))
-            case ev.ReplayRequested():
-                return
+                self.recorded[event.failure_id][-1].fix = event
+            case ev.IssueShown() | ev.FailureSteered() | ev.AnalysisRestarted() if event.issue in self._issues:
+                self._take(replace(entry, event=self._renumbered(event)))
+            case ev.ReplayRequested() | ev.CommandGiven():
+                pass  # what came of them is taken as it was
             case _ if event.is_from_outside():
                 self._take(entry)
-        while self._answer(entry) or self._finish_fixes(entry):
-            pass
+        self._go_on(entry)
+
+    def finish(self) -> dict[str, tuple[Answer, Answer]]:
+        """Each failure's first answer as it was, and as it would be."""
+        if self._last:  # past any settling time
+            self._go_on(replace(self._last, time=self._last.time + timedelta(seconds=self.settings.settle_seconds)))
+        return {id: (self.recorded[id][0].answer, answers[0]) for id, answers in self.supposed.items() if answers}
+
+    def _renumbered(self, event: ev.IssueShown | ev.FailureSteered | ev.AnalysisRestarted) -> ev.AnyEvent:
+        issue = self._issues[event.issue]
+        if isinstance(event, ev.AnalysisRestarted):
+            return replace(event, issue=issue, filing=replace(event.filing, issue=issue))
+        return replace(event, issue=issue)
 
     def _take(self, entry: Entry) -> None:
         answers = decide(self.settings, self._detector, entry) if isinstance(entry.event, detector.FOLD.reads) else []
@@ -64,40 +87,43 @@ class Simulation:
         if isinstance(entry.event, detector.FOLD.reads) or entry.subject.startswith("issue."):
             self._detector = detector.evolve(self._detector, entry)
         if isinstance(entry.event, analyzer.FOLD.reads) or entry.subject.startswith("analysis."):
-            self._analyzer = analyzer.evolve(self._analyzer, entry)
+            self._analyzer = replace(analyzer.evolve(self._analyzer, entry), commands=())
 
-    def _answer(self, at: Entry) -> bool:
+    def _go_on(self, at: Entry) -> None:
+        while event := self._next_answer(at) or self._next_ending():
+            self._take(replace(at, event=event))
+            if isinstance(event, Answer):
+                self.supposed[event.failure_id].append(event)
+
+    def _next_answer(self, at: Entry) -> Answer | None:
         for due in analysing.due(self.settings, self._analyzer, at.time):
-            if isinstance(due, Task | Verdict) and (events := self._events(due)):
-                for event in events:
-                    self._fold(replace(at, event=event))
-                    if isinstance(event, Answer):
-                        self.supposed.setdefault(event.failure_id, event)
-                return True
-        return False
+            if isinstance(due, Verdict) and isinstance(case := due.work, Case):
+                id = case.filed.failure.failure_id
+                if rounds := self.recorded[id][len(self.supposed[id]) :]:
+                    (answer,) = due.events()
+                    assert isinstance(answer, Answer)
+                    return self._with_diagnosis(case, answer, rounds[0].answer)
+        return None
 
-    def _events(self, due: Task[analysing.Due] | Verdict[analysing.Due]) -> list[ev.AnyEvent]:
-        assert isinstance(due, Verdict)  # no model is set
-        if not isinstance(case := due.work, analysing.Case):
-            return [due.reach()]
-        failure = case.filed.failure
-        if not (real := self.recorded.get(failure.failure_id)):
-            return []
-        if not isinstance(answer := due.reach(), ev.AnalysisCompleted):
-            return [answer]
-        if isinstance(real, ev.AnalysisCompleted):
-            if real.route.reason in CIRCUMSTANCES:
-                return [replace(real, issue=answer.issue)]
-            self._diagnoses[failure.reading.fingerprint] = real.diagnosis
-        known = self._diagnoses.get(failure.reading.fingerprint)
-        return [case.conclude(known if known and known.source != "rules" else None)]
+    def _with_diagnosis(self, case: Case, answer: Answer, real: Answer) -> Answer:
+        fingerprint, was_diagnosed = case.filed.failure.reading.fingerprint, isinstance(real, ev.AnalysisCompleted)
+        # What overtook it came while the model was at work.
+        came_late = isinstance(real, ev.AnalysisCompleted) and real.usage and case.filed.overtaken
+        if isinstance(answer, ev.AnalysisSkipped) and not came_late:
+            return answer
+        if isinstance(real, ev.AnalysisCompleted) and real.route.reason in CIRCUMSTANCES:
+            return replace(real, issue=answer.issue)
+        if isinstance(real, ev.AnalysisCompleted) and real.diagnosis.source != "rules":
+            self._diagnoses[fingerprint] = real.diagnosis
+        elif was_diagnosed:
+            return answer
+        return case.conclude(self._diagnoses.get(fingerprint))
 
-    def _finish_fixes(self, at: Entry) -> bool:
+    def _next_ending(self) -> ev.FixFinished | None:
         for id, issue in self._analyzer.fixing.items():
-            real = self.recorded[id]
-            was_tried = isinstance(real, ev.AnalysisCompleted) and real.route.action is Action.FIX
+            real = self.recorded[id][len(self.supposed[id]) - 1]
+            was_tried = isinstance(real.answer, ev.AnalysisCompleted) and real.answer.route.action is Action.FIX
             # Nobody knows how a fix that was never tried would have ended. An offer changes least.
-            if ending := self._fixes.get(id) if was_tried else ev.FixFinished(id, issue, Outcome.PROPOSED):
-                self._take(replace(at, event=replace(ending, issue=issue)))
-                return True
-        return False
+            if ending := real.fix if was_tried else ev.FixFinished(id, issue, Outcome.PROPOSED):
+                return replace(ending, issue=issue)
+        return None

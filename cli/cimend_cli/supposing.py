@@ -84,8 +84,8 @@ async def show(supposition: Supposition, choice: Choice, output: Output, api: Cl
 
     changes: Counter[str] = Counter()
     for simulation in simulations.values():
-        for id, answer in simulation.supposed.items():
-            was, would_be = _route(simulation.recorded[id]), _route(answer)
+        for id, answers in simulation.finish().items():
+            was, would_be = map(_route, answers)
             if id in failures and _name(was) != _name(would_be):
                 changes[change := f"{_name(was)} → {_name(would_be)}"] += 1
                 output.result(failures[id] | {"was": was, "would_be": would_be})

@@ -5,6 +5,7 @@ import re
 SUBJECT = "Fix: "
 FAILURE = "Cimend-Failure"  # its id; for a later round, followed by "_" and the round's
 FINGERPRINT = "Cimend-Fingerprint"
+CHANGE = "Cimend-Change"
 BASE = "Cimend-Base"  # the commit that failed; the same for all the commits of one push
 
 

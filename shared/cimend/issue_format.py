@@ -63,4 +63,4 @@ def parse(title: str, body: str) -> Said | None:
 
 def lifecycle_label(names: Iterable[str]) -> Label | None:
     present = {name.lower() for name in names}
-    return next((label for label in (Label.PENDING_MERGE, Label.FIX_PENDING) if label in present), None)
+    return next((label for label in (Label.PENDING_MERGE, Label.FLAKY, Label.FIX_PENDING) if label in present), None)

@@ -17,6 +17,13 @@ Pattern = Annotated[str, Meta(min_length=1, max_length=1000)]
 Tries = Annotated[int, Meta(ge=1, le=3)]
 
 
+class ForCategory(Value):
+    """A `[category.NAME]` table, which takes the place of the general values."""
+
+    mode: Mode | None = None
+    confidence_threshold: Percent | None = None
+
+
 class Policy(Value):
     mode: Mode = Mode.PUSH
     confidence_threshold: Percent = 80  # a fix needs more than this
@@ -25,6 +32,7 @@ class Policy(Value):
     max_changed_files: Positive = 50
     max_changed_lines: Positive = 2000
     protected_paths: tuple[str, ...] = ()
+    category: dict[Category, ForCategory] = field(default_factory=dict)
 
 
 class Commands(Value):
@@ -88,7 +96,21 @@ class Rule(Value):
     example: str = ""
 
 
+Globs = Annotated[tuple[Pattern, ...], Meta(max_length=200)]
+
+
+class Ignore(Value):
+    """What cimend is to leave alone."""
+
+    branches: Globs = ()
+    jobs: Globs = ()
+    authors: Globs = ()
+    labels: Globs = ()
+    drafts: bool = False
+
+
 class RepositorySettings(Commands):
+    ignore: Ignore = Ignore()
     checks: tuple[Part, ...] = ()
     tools: tuple[Tool, ...] = ()
     issues: tuple[Branches, ...] = (Branches.DEFAULT, Branches.FEATURE)
@@ -103,23 +125,31 @@ class RepositorySettings(Commands):
     max_changed_files: Positive | None = None
     max_changed_lines: Positive | None = None
     protected_paths: tuple[str, ...] = ()
+    category: dict[Category, ForCategory] = field(default_factory=dict)
 
 
 def parse(data: bytes) -> RepositorySettings:
     return tomlfile.convert(tomlfile.parse(data, FILE), RepositorySettings, FILE)
 
 
-def tighten(operator: Policy, wishes: RepositorySettings) -> Policy:
+def tighten(operator: Policy, wishes: RepositorySettings, category: Category) -> Policy:
     """The stricter of the two, setting by setting: a repository can never loosen the operator's policy."""
 
     def at_most(limit: int, wish: int | None) -> int:
         return min(limit, wish or limit)
 
+    def mode(of: Policy | RepositorySettings) -> Mode | None:
+        return of.category.get(category, ForCategory()).mode or of.mode
+
+    def threshold(of: Policy | RepositorySettings) -> int:
+        own = of.category.get(category, ForCategory()).confidence_threshold
+        return (of.confidence_threshold or 0) if own is None else own
+
     wanted = operator.categories if wishes.categories is None else wishes.categories
     return Policy(
-        mode=Mode.PROPOSE if wishes.mode is Mode.PROPOSE else operator.mode,
-        confidence_threshold=max(operator.confidence_threshold, wishes.confidence_threshold or 0),
-        categories=tuple(category for category in operator.categories if category in wanted),
+        mode=Mode.PROPOSE if Mode.PROPOSE in (mode(operator), mode(wishes)) else Mode.PUSH,
+        confidence_threshold=max(threshold(operator), threshold(wishes)),
+        categories=tuple(each for each in operator.categories if each in wanted),
         max_tries=at_most(operator.max_tries, wishes.max_tries),
         max_changed_files=at_most(operator.max_changed_files, wishes.max_changed_files),
         max_changed_lines=at_most(operator.max_changed_lines, wishes.max_changed_lines),

@@ -12,8 +12,9 @@ from msgspec import Meta, field, inspect
 
 from cimend import tomlfile
 from cimend.errors import Problem
+from cimend.events.vocabulary import Reason
 from cimend.policy import Policy, Positive
-from cimend.values import Word
+from cimend.values import Value, Word, derive_id
 
 FILE = "cimend.toml"
 PREFIX = "CIMEND_"
@@ -53,11 +54,35 @@ class LogLevel(Word):
     ERROR = auto()
 
 
+class Channel(Value):
+    """One `[[notify]]` entry: where escalations go."""
+
+    url: Annotated[str, Meta(pattern=r"^\w+://")]  # Apprise's
+    repositories: tuple[str, ...] = ("*",)
+    reasons: tuple[Reason, ...] = ()  # all, if empty
+
+    @property
+    def id(self) -> str:
+        return derive_id(self.url, self.repositories, self.reasons)
+
+    def wants(self, repository: str, reason: Reason) -> bool:
+        return _is_among(repository, self.repositories) and (not self.reasons or reason in self.reasons)
+
+
+def _is_among(repository: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(repository.lower(), pattern.lower()) for pattern in patterns)
+
+
 class Decisions(Policy):
     """What filing and routing depend on. None of it is secret."""
 
     feature_pattern: str = r"^(?:feature|bug)/(\d+)"
     duplicate_key: DuplicateKey = DuplicateKey.FINGERPRINT
+    settle_seconds: Annotated[float, Meta(ge=0, le=3600)] = 30
+    flake_days: Annotated[int, Meta(ge=0, le=90)] = 14
+    outage_branches: Annotated[int, Meta(ge=0, le=200)] = 5  # 0 turns outages off
+    outage_jobs: Annotated[int, Meta(ge=2, le=200)] = 50
+    outage_minutes: Annotated[float, Meta(gt=0, le=1440)] = 15
 
 
 class Settings(Decisions):
@@ -98,6 +123,10 @@ class Settings(Decisions):
     log_wait_seconds: Annotated[float, Meta(ge=0)] = 120
     burst_seconds: Annotated[float, Meta(ge=0)] = 3
     write_seconds: Annotated[float, Meta(ge=0)] = 1
+    issues_an_hour: Annotated[int, Meta(ge=1, le=500)] = 10
+    notify: tuple[Channel, ...] = ()
+    notify_url: Annotated[str, Meta(pattern=r"^\w+://")] | None = None  # one more, which gets everything
+    notify_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 300
 
     analysis: Analysis = Analysis.AUTO
     analysis_model: str = "claude-sonnet-5-5"
@@ -126,8 +155,12 @@ class Settings(Decisions):
     def has_analysis_model(self) -> bool:
         return self.analysis is not Analysis.NEVER and bool(self.anthropic_api_key or self.openai_base_url)
 
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        return (*self.notify, *([Channel(self.notify_url)] if self.notify_url else []))
+
     def allows(self, repository: str) -> bool:
-        return any(fnmatchcase(repository.lower(), allowed.lower()) for allowed in self.repositories)
+        return _is_among(repository, self.repositories)
 
     def __post_init__(self) -> None:
         try:

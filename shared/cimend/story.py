@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Action, Fault, Outcome, Reason
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Action, Fault, Outcome, Reason, Standing
 from cimend.values import Value, Word
 
 
@@ -20,6 +21,8 @@ class Status(Word):
     ANALYSING = auto()
     FIXING = auto()
     DUPLICATE = auto()
+    EXCUSED = auto()
+    IGNORED = auto()
     RERUN = auto()
     PUSHED = auto()
     PROPOSED = auto()
@@ -28,6 +31,13 @@ class Status(Word):
 
 
 UNDER_WAY = (Status.DETECTED, Status.ANALYSING, Status.FIXING)
+_SKIPPED = {
+    Reason.DUPLICATE: Status.DUPLICATE,
+    Reason.BASE_BROKEN: Status.EXCUSED,
+    Reason.OUTAGE: Status.EXCUSED,
+    Reason.OUT_OF_SCOPE: Status.IGNORED,
+    Reason.IGNORED: Status.IGNORED,
+}
 _ROUTED = {Action.FIX: Status.FIXING, Action.RERUN: Status.RERUN, Action.ESCALATE: Status.ESCALATED}
 
 
@@ -65,6 +75,12 @@ class Story(Value):
     @property
     def delivered(self) -> bool:
         return self.fix is not None and self.fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED)
+
+    @property
+    def issue(self) -> int | None:
+        """Where it is dealt with: under its own issue, or under that of a wider cause."""
+        filing = self.filing
+        return ((filing.excuse and filing.excuse.issue) or filing.issue) if filing else None
 
     @property
     def on_github(self) -> bool:
@@ -114,10 +130,15 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
         case ev.FailureDropped():
             return replace(story, status=Status.ESCALATED, reason=Reason.INTERNAL_ERROR, detail=event.why)
         case ev.AnalysisSkipped(reason=reason):
-            status = Status.DUPLICATE if reason is Reason.DUPLICATE else Status.SUPERSEDED
-            return replace(story, status=status, reason=reason, answered_as=event.answered_as)
+            told = _excused(story, event.excuse) if event.excuse else story
+            status = _SKIPPED.get(reason, Status.SUPERSEDED)
+            return replace(told, status=status, reason=reason, detail=event.detail, answered_as=event.answered_as)
+        case ev.RerunRequested(problem=str(problem)) if story.status is Status.RERUN:
+            return replace(story, status=Status.ESCALATED, detail=f"It could not be run again: {problem}")
         case ev.AnalysisCompleted(route=route):
             status = _ROUTED[route.action]
+            if story.filing and story.filing.standing is Standing.OUTAGE:  # which turned out to be none
+                story = _excused(story, None)
             return replace(story, status=status, analysis=event, reason=route.reason, detail=route.detail)
         case ev.FixReproduced():
             return replace(story, reproduction=event)
@@ -135,6 +156,14 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
     return story
 
 
+def _excused(story: Story, excuse: Excuse | None) -> Story:
+    """The wider cause may have shown only after the failure was filed."""
+    if not (filing := story.filing):
+        return story
+    plain = Standing.RETRY if filing.retry_of_issue else Standing.NEW if filing.opens_issue else Standing.DUPLICATE
+    return replace(story, filing=replace(filing, excuse=excuse, standing=excuse.standing if excuse else plain))
+
+
 def _faulted(story: Story, fault: Fault, round: str | None) -> Story:
     last = next((told for told in reversed(story.rounds) if told.delivered and round in (None, told.round)), None)
     if last is story:
@@ -144,10 +173,12 @@ def _faulted(story: Story, fault: Fault, round: str | None) -> Story:
 
 def detection_outputs(filing: ev.RetryEvaluated, on_github: bool = False) -> dict[str, Any]:
     """The five values that workflows downstream read. On GitHub, the numbers are GitHub's."""
-    issue = filing.forge_number if on_github else filing.issue
+    issue, is_own = filing.forge_number if on_github else filing.issue, filing.opens_issue
+    if (excuse := filing.excuse) and excuse.issue:
+        issue, is_own = excuse.forge_number if on_github else excuse.issue, False
     return {
-        "is_duplicate": not filing.opens_issue,
-        "duplicate_issue_number": None if filing.opens_issue else issue,
+        "is_duplicate": not is_own,
+        "duplicate_issue_number": None if is_own else issue,
         "is_retry": filing.retry_of_issue is not None,
         "retry_of_issue": filing.retry_of_forge_number if on_github else filing.retry_of_issue,
         "attempt_count": filing.attempt_count,
@@ -161,7 +192,8 @@ def summarise(story: Story) -> dict[str, Any]:
         "failure_id": story.failure.failure_id,
         "status": story.status,
         "reason": story.reason,
-        "issue": filing and filing.issue,
+        "issue": story.issue,
+        "detail": story.detail,
         "standing": filing and filing.standing,
         **(detection_outputs(filing, story.on_github) if filing else {}),
         "diagnosis": analysis and analysis.diagnosis,

@@ -45,7 +45,8 @@ def tidy(value: Any, shape: inspect.Type, path: str = "") -> Any:
         case inspect.VarTupleType(), list():
             return [tidy(item, shape.item_type, f"{path}[{n}]") for n, item in enumerate(value)]
         case inspect.DictType(), Mapping():
-            return {key: tidy(item, shape.value_type, f"{path}.{key}") for key, item in value.items()}
+            pairs = ((tidy(key, shape.key_type, path), item) for key, item in value.items())
+            return {key: tidy(item, shape.value_type, f"{path}.{key}") for key, item in pairs}
         case inspect.StructType(), Mapping():
             return _tidy_table(value, {field.name: field.type for field in shape.fields}, path)
         case inspect.EnumType(), str() if value.strip().lower() not in (words := [w.value for w in shape.cls]):

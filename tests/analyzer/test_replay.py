@@ -2,6 +2,7 @@ from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Category, Outcome
 from cimend.policy import RepositorySettings
 from cimend_fixer.due import due
+from cimend_fixer.state import RESOLVED
 from tests.support.builders import at, diagnosis, failure, passes, pull_closed, run
 from tests.support.history import History
 
@@ -14,7 +15,7 @@ def escalated():
 
 
 def orders(history):
-    return [order for task in due(history.states["fixer"], at(60)) for order in task.work]
+    return [order for task in due(history.settings, history.states["fixer"], at(60)) for order in task.work]
 
 
 def test_a_replay_is_routed_by_todays_settings_under_the_same_issue():
@@ -22,7 +23,7 @@ def test_a_replay_is_routed_by_todays_settings_under_the_same_issue():
     analysis = history.when(replay).analysis
     assert (analysis.failure_id, analysis.route.action) == (replay.failure_id, "fix")
     assert list(history.issues) == [analysis.issue]
-    assert [order.issue_resolved for order in orders(history)] == [False]
+    assert [order.called_off for order in orders(history)] == [None]
 
 
 def test_from_the_fix_it_keeps_the_diagnosis_but_not_the_route():
@@ -45,4 +46,4 @@ def test_a_failure_that_is_resolved_is_diagnosed_but_has_nothing_to_deliver():
         history, replay = escalated()
         history.when(news)
         assert history.when(replay).analysis.diagnosis.category == "lint"
-        assert [order.issue_resolved for order in orders(history)] == [True]
+        assert [order.called_off for order in orders(history)] == [RESOLVED]

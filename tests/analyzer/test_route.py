@@ -2,12 +2,12 @@ import pytest
 
 from cimend.events.vocabulary import Category, Complexity, Standing
 from cimend.policy import Policy
-from cimend_analyzer.route import route
+from cimend_analyzer.route import Situation, route
 from tests.support.builders import diagnosis
 
 
 def routed(diagnosed, standing=Standing.NEW, problem=None, **policy):
-    result = route(diagnosed, standing, Policy(**policy), problem)
+    result = route(Situation(diagnosed, Policy(**policy), standing, problem))
     assert result.action == "fix" or result.detail
     return result.action, result.reason
 

@@ -27,7 +27,7 @@ def test_issues_are_compared_within_one_feature_or_else_one_branch(first, second
 @pytest.mark.parametrize("branch", ["main", "feature/6-dark-mode"])
 def test_a_forks_branch_is_never_ours(branch):
     history = History(failure(run(1, branch=branch)))
-    assert history.when(failure(run(2, branch=branch, fork="stranger/shop"))).filing.standing == "new"
+    assert history.when(failure(run(2, branch=branch, fork="stranger/shop"))).filing.opens_issue
     history.when(passes(run(3, branch=branch, fork="stranger/shop")))
     assert history.issues[1] == ("open", None)
 

@@ -1,5 +1,6 @@
 from cimend.events.vocabulary import Category
 from cimend_fixer.due import due
+from cimend_fixer.state import RESOLVED
 from tests.support.builders import START, failure, passes, reading, run
 from tests.support.history import History
 
@@ -12,7 +13,8 @@ def test_simple_fixes_go_first_and_a_commits_fixes_go_together():
         failure(run(1), name="deploy", read=reading(Category.DEPLOY)),
     )
     assert [
-        ([order.failure.job.name for order in task.work], task.lease) for task in due(history.states["fixer"], START)
+        ([order.failure.job.name for order in task.work], task.lease)
+        for task in due(history.settings, history.states["fixer"], START)
     ] == [
         (["lint", "build"], "feature/6-dark-mode"),
         (["format"], "other"),
@@ -25,4 +27,4 @@ def test_a_fix_knows_that_its_issue_was_resolved_just_before_it_was_routed():
     (verdict,) = history.analysis_due()
     history.when(passes(run(2)), analyse=False)
     history.when(verdict.reach())
-    assert [task.work[0].issue_resolved for task in due(history.states["fixer"], START)] == [True]
+    assert [task.work[0].called_off for task in due(history.settings, history.states["fixer"], START)] == [RESOLVED]

@@ -192,16 +192,20 @@ def test_the_doctor_says_what_is_wrong_and_how_to_mend_it(world):
     assert problems["teashop/shop"] == "the App lacks issues (write)"
 
 
-def test_a_failure_that_comes_back_after_a_fix_or_after_a_dry_run_is_fixed_again(world):
+def test_a_failure_is_fixed_again_after_a_dry_run_or_a_push_over_the_fix_but_not_once_it_is_undone(world):
     world.start("--dry-run").open_pull(BROKEN)
     world.ci()
     world.ended(1)
     world.server.stop()
     world.start()
     for count in (2, 3):
-        world.push(BROKEN)
+        world.clone.commit({"notes.txt": str(count)})
+        world.clone.git("push", "-qf", "origin", BRANCH)
         world.ci()
         assert world.ended(count)[-1]["status"] == "pushed"
+    world.push(BROKEN)
+    world.ci()
+    assert world.ended(4)[-1]["reason"] == "rejected"
 
 
 def test_a_fix_that_is_no_longer_needed_is_withdrawn(world):

@@ -63,12 +63,12 @@ def test_an_issue_and_a_comment_as_people_read_them():
         "| runURL | https://ci.example/1 |"
     )
     assert (
-        wording.progress(fixed, None)
+        wording.progress(fixed, None, {})
         == "**Fixed** in abc1234.\n\n- How: `apply ruff to app.py`\n- Now passing: `ruff check .`"
     )
-    assert wording.progress(escalated, None) == (
+    assert wording.progress(escalated, None, {}) == (
         "**Needs a person**: `Confidence is 70%, and a fix needs more than 80%.`\n\n"
-        "No change was tried.\n\n**Next** Start from the evidence, and fix it by hand."
+        "No change was tried.\n\n**Next** Start from the evidence and fix it by hand, or say `/cimend fix` with a hint."
     )
     assert wording.comment([fixed, escalated], {1: 40}, {}).startswith(
         "## CI: 1 failing, 1 fixed\n\n### `lint` › `Run ESLint` (#40)"
@@ -84,7 +84,7 @@ def test_untrusted_text_stays_text(text):
         assert not re.search(r"@all|#1\b|<a ", live)
         assert live.count("</details>") == live.count("<details>")
         assert "<!--" not in said
-    assert not re.search(r"@all|#1|\n|<!--", wording.issue_title(case.story) + untrusted.line(text))
+    assert not re.search(r"@all|#1|\n|<!--", wording.issue_title(case, case.story) + untrusted.line(text))
 
 
 def test_a_comment_is_cut_to_githubs_limit():
@@ -97,7 +97,7 @@ def test_a_comment_is_cut_to_githubs_limit():
 
 def test_cimends_own_issue_can_be_adopted():
     (case,) = cases(History(failure(run(1), step="Run a | b")))
-    said = issue_format.parse(wording.issue_title(case.story), wording.findings(case, case.story, {}))
+    said = issue_format.parse(wording.issue_title(case, case.story), wording.findings(case, case.story, {}))
     assert (said.branch, said.job, said.step, said.pull) == ("feature/6-dark-mode", "lint", "Run a | b", 12)
 
 

@@ -46,8 +46,8 @@ def test_a_bad_setting_names_the_file_and_the_key(saved, message):
 def test_a_repository_can_tighten_the_policy_and_never_loosen_it():
     operator = policy.Policy(mode="propose", max_tries=2, categories=("lint",), protected_paths=("db/",))
     looser = b'mode = "push"\nconfidence_threshold = 1\nmax_tries = 3\ncategories = ["lint", "security"]'
-    assert policy.tighten(operator, policy.parse(looser)) == operator
-    tighter = policy.tighten(operator, policy.parse(b'max_tries = 1\ncategories = []\nprotected_paths = ["x"]'))
+    assert policy.tighten(operator, policy.parse(looser), "lint") == operator
+    tighter = policy.tighten(operator, policy.parse(b'max_tries = 1\ncategories = []\nprotected_paths = ["x"]'), "lint")
     assert (tighter.max_tries, tighter.categories, tighter.protected_paths) == (1, (), ("x", "db/"))
 
 

@@ -3,11 +3,13 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from cimend.events import catalogue as ev
 from cimend.events.ci import Check, Job, Pull, Repository, Result, Run
 from cimend.events.entry import Entry
 from cimend.events.findings import Diagnosis, FixStrategy, Line, Reading
-from cimend.events.vocabulary import Category, Complexity
+from cimend.events.vocabulary import Category, Complexity, Verb
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 REPOSITORY = Repository("shop", default_branch="main", url="https://github.example/shop")
@@ -20,16 +22,16 @@ def at(minutes):
     return START + timedelta(minutes=minutes)
 
 
-def run(number, *, branch=FEATURE, pull=12, commit=None, workflow="ci", **more):
+def run(number, *, branch=FEATURE, pull=12, commit=None, workflow="ci", provider="command", created=None, **more):
     """The run of a branch's nth commit."""
-    pull = Pull(pull) if pull and branch != "main" else None
+    pull = pull if isinstance(pull, Pull) else Pull(pull) if pull and branch != "main" else None
     return Run(
-        "command",
+        provider,
         f"run-{number}",
         workflow,
         branch,
         commit or f"commit-{number}",
-        at(number),
+        created or at(number),
         pull=pull,
         **more,
     )
@@ -51,8 +53,25 @@ def reading(category=Category.LINT, confidence=95, **more):
 
 def failure(in_run, job=None, *, others=(), read=None, **about_job):
     job = job or failed_job(**about_job)
+    read = replace(read or reading(), fingerprint=job.fingerprint)
     check = Check("ruff check .")
-    return ev.FailureDetected(f"f{next(_ids)}", REPOSITORY, in_run, job, read or reading(), "log", check, tuple(others))
+    return ev.FailureDetected(f"f{next(_ids)}", REPOSITORY, in_run, job, read, "log", check, tuple(others))
+
+
+def on_pull(number, minute=1, *, base=None, **more):
+    """The first run of a pull request, on Actions."""
+    about = {"branch": f"feature/{number}-work", "commit": f"commit-of-{number}", "provider": "actions"} | more
+    return replace(run(minute, pull=Pull(number, "author", base), **about), id=f"run-of-{number}-{minute}")
+
+
+def network_fault(in_run, **about_job):
+    return failure(in_run, read=reading(Category.INFRA, 90, passing=True, tools=()), **{"error": "dns"} | about_job)
+
+
+def command(verb, argument="", number=12, minute=30, head=None):
+    return ev.CommandGiven(
+        REPOSITORY, number, next(_ids), "maintainer", at(minute), verb and Verb(verb), argument, head
+    )
 
 
 def passes(in_run, *jobs, whole=()):

@@ -1,6 +1,9 @@
 """Given these events, when this happens, then these follow: the services' decisions, with no bus."""
 
-from cimend.bus.contracts import Verdict
+from collections import Counter
+from datetime import timedelta
+
+from cimend.bus.contracts import Task, Verdict
 from cimend.events import catalogue as ev
 from cimend.settings import Settings
 from cimend_analyzer import due as analyzer_due
@@ -8,13 +11,14 @@ from cimend_analyzer import state as analyzer
 from cimend_detector import state as detector
 from cimend_detector.decide import decide
 from cimend_fixer import state as fixer
+from cimend_reporter import due as reporter_due
 from cimend_reporter import state as reporter
 from tests.support.builders import START, entry
 
 
 class History:
     def __init__(self, *events, **settings):
-        self.settings = Settings(**settings)
+        self.settings = Settings(**{"settle_seconds": 0, "burst_seconds": 0, "repositories": ("*",)} | settings)
         self.folds = {fold.service: fold for fold in (detector.FOLD, analyzer.FOLD, fixer.FOLD, reporter.FOLD)}
         self.states = {name: fold.initial for name, fold in self.folds.items()}
         self.now = START
@@ -30,11 +34,28 @@ class History:
         answers = decide(self.settings, self.states["detector"], cause) if is_input else []
         for each in (cause, *(entry(answer, time=self.now, cause=cause.id) for answer in answers)):
             self._fold(each)
-        while analyse and (verdicts := [v.reach() for v in self.analysis_due() if isinstance(v, Verdict)]):
+        return Answers(answers + (self.analyse() if analyse else []))
+
+    def wait(self, **time):
+        self.now += timedelta(**time)
+        return Answers(self.analyse())
+
+    def analyse(self):
+        answers = []
+        while verdicts := [event for v in self.analysis_due() if isinstance(v, Verdict) for event in v.events()]:
             for verdict in verdicts:
                 self._fold(entry(verdict, time=self.now))
             answers += verdicts
-        return Answers(answers)
+        return answers
+
+    def reporting_due(self):
+        """The reporter's tasks, once it has recorded what takes no I/O."""
+        while True:
+            due = list(reporter_due.due(self.settings, self.states["reporter"], self.now))
+            if not (events := [event for each in due if isinstance(each, Verdict) for event in each.events()]):
+                return [each.work for each in due if isinstance(each, Task)]
+            for event in events:
+                self.when(event)
 
     def show_all(self):
         """As the reporter would record it, with GitHub numbering issues as cimend does."""
@@ -44,6 +65,14 @@ class History:
             self.when(ev.IssueShown(issue, unshown.revision, issue, ("ci-failure",), closed))
         for pull, unshown in state.unshown_pulls.items():
             self.when(ev.CommentShown(pull, unshown.revision))
+
+    def settle(self, *news):
+        """All of it arrives within the settling time, which then passes."""
+        answers = [answer for event in news for answer in self.when(event)]
+        return Answers(answers + self.wait(seconds=self.settings.settle_seconds))
+
+    def to_report(self, kind):
+        return [work for work in self.reporting_due() if isinstance(work, kind)]
 
     def analysis_due(self):
         return list(analyzer_due.due(self.settings, self.states["analyzer"], self.now))
@@ -65,6 +94,17 @@ class Answers(list):
     def one(self, *kinds):
         (only,) = [event for event in self if isinstance(event, kinds)]
         return only
+
+    def all(self, kind):
+        return [event for event in self if isinstance(event, kind)]
+
+    @property
+    def reasons(self):
+        """How many failures were given each reason; None for a fix."""
+        return Counter(
+            [each.route.reason for each in self.all(ev.AnalysisCompleted)]
+            + [each.reason for each in self.all(ev.AnalysisSkipped)]
+        )
 
     @property
     def filing(self):

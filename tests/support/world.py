@@ -45,6 +45,7 @@ class World:
             "JENKINS_JOBS": f"{jenkins.JOB}={github_base.NAME}",
             **{f"{provider}_WEBHOOK_SECRET": SECRET for provider in ("GITHUB", "CIRCLECI", "JENKINS")},
             "POLL_SECONDS": "0",
+            "SETTLE_SECONDS": "0",
             "BURST_SECONDS": "0.2",
             "WRITE_SECONDS": "0",
         }

@@ -6,7 +6,7 @@ from cyclopts import Parameter, validators
 from cimend.errors import UsageError
 from cimend_cli.options import Config, DataDir, Flag, Format, Repository, Since, Until
 
-Ending = Literal["escalated", "proposed", "pushed", "rerun", "superseded", "duplicate"]
+Ending = Literal["escalated", "proposed", "pushed", "rerun", "superseded", "duplicate", "excused", "ignored"]
 
 
 def replay(

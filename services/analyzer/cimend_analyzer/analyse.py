@@ -10,16 +10,17 @@ from cimend.bus.blobs import Blobs
 from cimend.bus.budget import Budget, BudgetSpent
 from cimend.bus.slow import Shift
 from cimend.errors import Unavailable
-from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped
+from cimend.events.catalogue import AnalysisCompleted
 from cimend.events.vocabulary import Reason
 from cimend.github import GitHub
 from cimend.settings import Settings
 from cimend.sources import Sources
 from cimend_analyzer import context
+from cimend_analyzer.case import Case
 from cimend_analyzer.consult import Question
-from cimend_analyzer.due import Case, Due
+from cimend_analyzer.due import Due
+from cimend_analyzer.memory import State
 from cimend_analyzer.models import BadAnswer
-from cimend_analyzer.state import State
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,9 @@ class Analyst:
     budget: Budget
     github: GitHub
 
-    async def analyse(self, case: Due, shift: Shift[State]) -> AnalysisCompleted | AnalysisSkipped:
+    async def analyse(self, case: Due, shift: Shift[State]) -> AnalysisCompleted:
         assert isinstance(case, Case)  # nothing else is slow
         telemetry.about(case.filed.failure)
-        if case.filed.overtaken:
-            return case.skip(Reason.SUPERSEDED)
         settings, failure = self.settings, case.filed.failure
         log = await self.blobs.get(failure.log) or "\n".join(line.text for line in failure.reading.evidence).encode()
         shown = await context.gather(Sources(self.github, failure), log, case.attempts, settings.context_tokens)

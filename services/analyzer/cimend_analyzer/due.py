@@ -1,21 +1,18 @@
-"""Which filed failures can be answered now, and how."""
+"""What can be answered now, and how."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from functools import partial
 
-from msgspec.structs import replace
-
-from cimend import policy
-from cimend.bus.contracts import Task, Verdict
-from cimend.events.catalogue import AnalysisCompleted, AnalysisRestarted, AnalysisSkipped, ReplayRequested, SettingsRead
-from cimend.events.findings import Diagnosis, Route
+from cimend.bus.contracts import Task, Verdict, Wait
+from cimend.events import catalogue as ev
+from cimend.events.findings import Route
 from cimend.events.vocabulary import Action, Outcome, Reason, Standing
 from cimend.settings import Settings
-from cimend_analyzer.diagnose import by_rules, needs_model, tool_can_fix
-from cimend_analyzer.route import route
-from cimend_analyzer.state import DIAGNOSIS_LIFE, Filed, State, Work
+from cimend_analyzer import commands, scope
+from cimend_analyzer.case import Case
+from cimend_analyzer.diagnose import by_rules
+from cimend_analyzer.memory import DIAGNOSIS_LIFE, REJECTION_LIFE, Filed, Issue, State, Work
 
 # These speak of cimend's circumstances, not of the failure, so its next occurrence gets another look.
 HELD_BACK = (
@@ -38,78 +35,80 @@ UP_TO_SETTINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Case:
-    """A filed failure, with all that answering it takes."""
-
-    settings: Settings
-    wishes: SettingsRead
-    filed: Filed
-    attempts: tuple[str, ...] = ()  # at its issue, and at the one that it retries
-
-    @property
-    def by_rules(self) -> Diagnosis:
-        return by_rules(self.filed.failure.reading, self.filed.failure.check, self.wishes.settings.tools)
-
-    @property
-    def needs_model(self) -> bool:
-        failure = self.filed.failure
-        return needs_model(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
-
-    def conclude(self, diagnosis: Diagnosis | None = None) -> AnalysisCompleted:
-        filing, diagnosis = self.filed.filing, diagnosis or self.by_rules
-        limits, fork = policy.tighten(self.settings, self.wishes.settings), self.filed.failure.run.fork is not None
-        routed = route(diagnosis, filing.standing, limits, self.wishes.problem, fork=fork)
-        return AnalysisCompleted(filing.failure_id, filing.issue, diagnosis, routed)
-
-    def without_model(self, reason: Reason, detail: str) -> AnalysisCompleted:
-        """A tool's fix goes ahead, and a graver reason stands. All else waits for a person."""
-        failure, concluded = self.filed.failure, self.conclude()
-        is_tools = tool_can_fix(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
-        if is_tools or concluded.route.reason in (Reason.SECURITY, Reason.FIX_FAILED):
-            return concluded
-        return replace(concluded, route=Route(Action.ESCALATE, reason, detail))
-
-    def skip(self, reason: Reason, answered_as: str | None = None) -> AnalysisSkipped:
-        return AnalysisSkipped(self.filed.filing.failure_id, self.filed.filing.issue, reason, answered_as)
+Due = Case | ev.ReplayRequested | ev.CommandGiven
 
 
-Due = Case | ReplayRequested
-
-
-def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Due] | Task[Due]]:
+def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Due] | Task[Due] | Wait]:
+    for cause, command in state.commands:
+        if commands.is_ready(state, command):
+            yield Verdict(cause, command, partial(commands.answer, state, command))
+            return  # it may change what all the rest should get
     for cause, replay in state.replays.values():
-        yield Verdict(cause, replay, partial(_restart, state, replay))
+        yield Verdict(cause, replay, partial(_restart, replay, state.is_resolved(replay.filing.issue)))
+
     # What to do with an issue's next failure depends on how the one before it ends.
-    being_answered: set[int] = set()
+    busy = set(state.fixing.values())
     for filed in sorted(state.filed.values(), key=lambda filed: filed.position):
-        filing, work = filed.filing, state.work.get(filed.filing.issue)
-        if filing.issue in being_answered or (work and not work.outcome):
+        if (number := filed.filing.issue) in busy:
             continue
-        attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
-        case = Case(settings, state.settings, filed, attempts)
-        if (
-            filing.standing is Standing.DUPLICATE
-            and not filed.restart
-            and not _deserves_another_look(state, filed, work)
-        ):
-            answered_as = work.failure_id if work else filing.first_failure_id
-            yield Verdict(filed.cause, case, partial(case.skip, Reason.DUPLICATE, answered_as or None))
+        issue = state.issues.get(number) or Issue()
+        if not filed.restart and (settled := _settled_at(settings, filed)) > now and _may_change(state, filed, issue):
+            busy.add(number)
+            yield Wait(settled)
             continue
-        being_answered.add(filing.issue)
+        case = _case(settings, state, filed, issue, now)
+        if not filed.restart and (skipping := _skip(state, case, issue)):
+            if filed.filing.opens_issue:
+                busy.add(number)
+            yield Verdict(filed.cause, case, skipping)
+            continue
+        busy.add(number)
         yield _answer(state, case, now)
 
 
-def _restart(state: State, replay: ReplayRequested) -> AnalysisRestarted:
-    filing, work = replay.filing, state.work.get(replay.filing.issue)
-    resolved = not work or work.resolved
-    return AnalysisRestarted(
+def _settled_at(settings: Settings, filed: Filed) -> datetime:
+    """The first failures come before any sign of a wider cause. In a checkout, a person is waiting."""
+    return filed.since + timedelta(seconds=0 if filed.failure.repository.path else settings.settle_seconds)
+
+
+def _may_change(state: State, filed: Filed, issue: Issue) -> bool:
+    is_bases = filed.excuse and filed.excuse.standing is Standing.BASE_BROKEN
+    return not filed.overtaken and not is_bases and not _is_duplicate(state, filed, issue.work)
+
+
+def _case(settings: Settings, state: State, filed: Filed, issue: Issue, now: datetime) -> Case:
+    filing, rejected_at = filed.filing, state.rejections.get(filed.failure.job.fingerprint)
+    attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
+    was_rejected = rejected_at is not None and now - rejected_at < REJECTION_LIFE
+    return Case(settings, state.settings, filed, attempts, was_rejected, issue.category)
+
+
+def _skip(state: State, case: Case, issue: Issue) -> Callable[[], ev.AnalysisSkipped] | None:
+    """What needs no diagnosis."""
+    filed = case.filed
+    if why := scope.left_out(state.settings.settings.ignore, filed.failure):
+        return partial(case.skip, Reason.OUT_OF_SCOPE, why)
+    if issue.ignored_by:
+        return partial(case.skip, Reason.IGNORED, f"{issue.ignored_by} asked cimend to leave its issue alone.")
+    if filed.excuse and filed.excuse.standing is not Standing.FLAKY:
+        return partial(case.skip, Reason(filed.excuse.standing), filed.excuse.why)
+    if _is_duplicate(state, filed, issue.work):
+        answered_as = issue.work.failure_id if issue.work else filed.filing.first_failure_id
+        return partial(case.skip, Reason.DUPLICATE, answered_as=answered_as or None)
+    return None
+
+
+def _restart(replay: ev.ReplayRequested, resolved: bool) -> ev.AnalysisRestarted:
+    filing = replay.filing
+    return ev.AnalysisRestarted(
         replay.failure_id, filing.issue, replay.failure, filing, replay.by, resolved, replay.diagnosis
     )
 
 
 def _answer(state: State, case: Case, now: datetime) -> Verdict[Due] | Task[Due]:
     filed, fingerprint = case.filed, case.filed.failure.reading.fingerprint
+    if filed.overtaken:
+        return Verdict(filed.cause, case, partial(case.skip, Reason.SUPERSEDED))
     when, known = state.diagnoses.get(fingerprint, (now, None))
     # Where a fix has been tried and the failure is back, the diagnosis is in doubt too.
     if now - when > DIAGNOSIS_LIFE or case.attempts or not case.needs_model:
@@ -119,14 +118,22 @@ def _answer(state: State, case: Case, now: datetime) -> Verdict[Due] | Task[Due]
     if case.needs_model and not known:
         # One lease for the fingerprint: its other failures wait, and then find this diagnosis.
         return Task(filed.cause, fingerprint, case)
-    reach = partial(case.skip, Reason.SUPERSEDED) if filed.overtaken else partial(case.conclude, known)
-    return Verdict(filed.cause, case, reach)
+    return Verdict(filed.cause, case, partial(case.conclude, known))
+
+
+def _is_duplicate(state: State, filed: Filed, work: Work | None) -> bool:
+    is_repeat = not filed.filing.opens_issue and filed.filing.standing is not Standing.FIX_FAILED
+    return is_repeat and not _deserves_another_look(state, filed, work)
 
 
 def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> bool:
     if filed.overtaken or not work:
         return not filed.overtaken  # an adopted or reopened issue has had no look yet
+    if work.awaits_run:
+        return filed.failure.run.key != work.run
     moved_on = filed.failure.run.commit != work.commit
+    if work.reason in (Reason.OUT_OF_SCOPE, Reason.OUTAGE):
+        return True  # that no longer holds, or this would have been skipped too
     if work.outcome is Outcome.SUPERSEDED or work.reason in HELD_BACK:
         # Not for each of the matrix legs that were waiting for this very answer.
         return moved_on or filed.position >= work.filings
@@ -140,9 +147,10 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
     return work.reason in UP_TO_SETTINGS and work.settings_revision != state.settings_revision
 
 
-def give_up(case: Due, why: str) -> AnalysisCompleted | AnalysisRestarted:
-    if isinstance(case, ReplayRequested):
-        return AnalysisRestarted(case.failure_id, case.filing.issue, case.failure, case.filing, case.by, resolved=True)
-    filed = case.filed
-    escalation = Route(Action.ESCALATE, Reason.INTERNAL_ERROR, why)
-    return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, by_rules(filed.failure.reading), escalation)
+def give_up(work: Due, why: str) -> ev.AnyEvent:
+    if isinstance(work, ev.CommandGiven):
+        return ev.CommandAnswered(work, "cimend itself failed; its operator can see why.")
+    if isinstance(work, ev.ReplayRequested):
+        return _restart(work, resolved=True)
+    filing, escalation = work.filed.filing, Route(Action.ESCALATE, Reason.INTERNAL_ERROR, why)
+    return ev.AnalysisCompleted(filing.failure_id, filing.issue, by_rules(work.filed.failure.reading), escalation)

@@ -1,34 +1,106 @@
 """The one place that turns a diagnosis, a standing and a policy into fix, re-run or escalate."""
 
+from dataclasses import dataclass
+
 from cimend.events.findings import Diagnosis, Route
-from cimend.events.vocabulary import FIXABLE, Action, Category, Complexity, Reason, Standing
+from cimend.events.vocabulary import FIXABLE, Action, Category, Complexity, Reason, Standing, Verb
 from cimend.policy import Policy
 
 
-def route(
-    diagnosis: Diagnosis, standing: Standing, policy: Policy, settings_problem: str | None = None, *, fork: bool = False
-) -> Route:
+@dataclass(frozen=True)
+class Situation:
+    diagnosis: Diagnosis
+    policy: Policy
+    standing: Standing = Standing.NEW
+    settings_problem: str | None = None
+    passing_fault: bool = False
+    can_rerun: bool = True
+    is_rerun: bool = False
+    is_fork: bool = False
+    was_rejected: bool = False
+    asked: Verb | None = None
+
+
+def route(situation: Situation) -> Route:
     """Of several reasons not to fix, the one given is the one that a person most needs to hear."""
-    category, confidence, threshold = diagnosis.category, diagnosis.confidence, policy.confidence_threshold
-    if category is Category.SECURITY:
-        return _escalate(Reason.SECURITY, "A security finding always needs a person.")
-    if standing is Standing.FIX_FAILED:
-        return _escalate(Reason.FIX_FAILED, "The same failure is on the commit that was meant to fix it.")
-    if settings_problem:
-        return _escalate(Reason.BAD_SETTINGS, settings_problem)
-    if confidence <= threshold:
-        detail = f"Confidence is {confidence}%, and a fix needs more than {threshold}%."
-        return _escalate(Reason.LOW_CONFIDENCE, detail)
-    if category not in FIXABLE:
-        return _escalate(Reason.NOT_FIXABLE, f"cimend never fixes {category} failures.")
-    if category not in policy.categories:
-        return _escalate(Reason.POLICY, f"The `categories` setting leaves out {category} failures.")
-    if diagnosis.fix_strategy.complexity is Complexity.HIGH:
-        return _escalate(Reason.TOO_COMPLEX, "The change is too involved to make without a person.")
-    if fork:
-        return _escalate(Reason.FORK, "The branch is in a fork, and cimend does not run a fork's code unasked.")
-    return Route(Action.FIX)
+    rules = [rule for rule in RULES if not situation.asked or rule in BINDING]
+    return next(filter(None, (rule(situation) for rule in rules)), Route(Action.FIX))
 
 
-def _escalate(reason: Reason, detail: str) -> Route:
-    return Route(Action.ESCALATE, reason, detail)
+def security(it: Situation) -> Route | None:
+    return _escalate(
+        it.diagnosis.category is Category.SECURITY, Reason.SECURITY, "A security finding always needs a person."
+    )
+
+
+def asked_to_retry(it: Situation) -> Route | None:
+    return Route(Action.RERUN, None, "A person asked for it to be run again.") if it.asked is Verb.RETRY else None
+
+
+def fix_failed(it: Situation) -> Route | None:
+    detail = "The same failure is on the commit that was meant to fix it."
+    return _escalate(it.standing is Standing.FIX_FAILED, Reason.FIX_FAILED, detail)
+
+
+def bad_settings(it: Situation) -> Route | None:
+    return _escalate(bool(it.settings_problem), Reason.BAD_SETTINGS, str(it.settings_problem))
+
+
+def flaky(it: Situation) -> Route | None:
+    return _once_more(it, Reason.FLAKY, "The job is flaky") if it.standing is Standing.FLAKY else None
+
+
+def passing_fault(it: Situation) -> Route | None:
+    return _once_more(it, Reason.PASSING_FAULT, "The network or the runner failed") if it.passing_fault else None
+
+
+def rejected(it: Situation) -> Route | None:
+    return _escalate(
+        it.was_rejected, Reason.REJECTED, "A person has rejected or reverted cimend's fix for this failure."
+    )
+
+
+def low_confidence(it: Situation) -> Route | None:
+    confidence, threshold = it.diagnosis.confidence, it.policy.confidence_threshold
+    detail = f"Confidence is {confidence}%, and a fix needs more than {threshold}%."
+    return _escalate(confidence <= threshold, Reason.LOW_CONFIDENCE, detail)
+
+
+def not_fixable(it: Situation) -> Route | None:
+    category = it.diagnosis.category
+    return _escalate(category not in FIXABLE, Reason.NOT_FIXABLE, f"cimend never fixes {category} failures.")
+
+
+def policy(it: Situation) -> Route | None:
+    category = it.diagnosis.category
+    detail = f"The `categories` setting leaves out {category} failures."
+    return _escalate(category not in it.policy.categories, Reason.POLICY, detail)
+
+
+def too_complex(it: Situation) -> Route | None:
+    is_high = it.diagnosis.fix_strategy.complexity is Complexity.HIGH
+    return _escalate(is_high, Reason.TOO_COMPLEX, "The change is too involved to make without a person.")
+
+
+def fork(it: Situation) -> Route | None:
+    return _escalate(it.is_fork, Reason.FORK, "The branch is in a fork, and cimend does not run a fork's code unasked.")
+
+
+RULES = (
+    *(security, asked_to_retry, fix_failed, bad_settings, flaky, passing_fault, rejected),
+    *(low_confidence, not_fixable, policy, too_complex, fork),
+)
+BINDING = (security, asked_to_retry, bad_settings, not_fixable, policy)  # whatever a person asks
+FREE = (Reason.FLAKY, Reason.PASSING_FAULT, Reason.REJECTED)  # no diagnosis could change these, so no model is asked
+
+
+def _once_more(it: Situation, reason: Reason, what: str) -> Route:
+    if it.is_rerun:
+        return Route(Action.ESCALATE, reason, f"{what}, but it has been run again already and failed again.")
+    if not it.can_rerun:
+        return Route(Action.ESCALATE, reason, f"{what}, and cimend cannot run it again here.")
+    return Route(Action.RERUN, reason, f"{what}, so it is run again, once.")
+
+
+def _escalate(applies: bool, reason: Reason, detail: str) -> Route | None:
+    return Route(Action.ESCALATE, reason, detail) if applies else None

@@ -1,58 +1,19 @@
-"""What the analyzer remembers of a repository: failures that await an answer, and unfinished issues."""
+"""How each event changes what the analyzer remembers."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import Any
 
 from immutables import Map
 from msgspec.structs import replace
 
 from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
-from cimend.events.entry import Cause, Entry
-from cimend.events.findings import Diagnosis
-from cimend.events.vocabulary import Action, Outcome, Reason
-from cimend.policy import RepositorySettings
-from cimend.values import Value
+from cimend.events.entry import Entry
+from cimend.events.vocabulary import Action, Label, Outcome, Reason, Verb
+from cimend_analyzer.memory import DIAGNOSIS_LIFE, REJECTION_LIFE, Filed, Issue, Occurrence, State, Work
 
-DIAGNOSIS_LIFE = timedelta(days=1)
-
-
-class Work(Value, array_like=True):
-    """The last look at an open issue, and what came of it."""
-
-    failure_id: str
-    commit: str
-    outcome: Outcome | None = None  # None while it is being fixed
-    reason: Reason | None = None
-    settings_revision: int = 0
-    filings: int = 0  # how many failures had been filed when it ended
-    ended_at: datetime | None = None
-    resolved: bool = False
-
-
-class Filed(Value):
-    position: int
-    cause: Cause
-    failure: ev.FailureDetected
-    filing: ev.RetryEvaluated
-    overtaken: bool  # the failure is gone already
-    issue_closed: bool = False
-    restart: ev.AnalysisRestarted | None = None
-
-
-class State(Value):
-    settings: ev.SettingsRead = ev.SettingsRead(RepositorySettings())
-    settings_revision: int = 0
-    detected: Map[str, ev.FailureDetected] = Map()  # by failure id, until filed
-    filed: Map[str, Filed] = Map()  # by failure id, until answered
-    filings: int = 0
-    fixing: Map[str, int] = Map()  # issues, by failure id
-    replays: Map[str, tuple[Cause, ev.ReplayRequested]] = Map()  # by failure id, until they start
-    work: Map[int, Work] = Map()  # by issue
-    diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
-    attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, by issue
-
-    def is_under_way(self, failure_id: str) -> bool:
-        return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing
+ISSUES_WITH_ATTEMPTS = 1000
+BRANCHES_AN_ISSUE = 20
 
 
 def evolve(state: State, entry: Entry) -> State:
@@ -61,55 +22,150 @@ def evolve(state: State, entry: Entry) -> State:
             return replace(state, settings=event, settings_revision=state.settings_revision + 1)
         case ev.FailureDetected():
             return replace(state, detected=state.detected.set(event.failure_id, event))
-        case ev.RetryEvaluated(failure_id=id):
-            filed = Filed(state.filings, entry.as_cause, state.detected[id], event, event.outdated)
-            return replace(
-                state,
-                detected=state.detected.delete(id),
-                filed=state.filed.set(id, filed),
-                filings=state.filings + 1,
-            )
-        case ev.ReplayRequested(failure_id=id) if not state.is_under_way(id):
-            return replace(state, replays=state.replays.set(id, (entry.as_cause, event)))
-        case ev.AnalysisRestarted(failure_id=id):
-            is_closed = event.issue not in state.work
-            filed = Filed(state.filings, entry.as_cause, event.failure, event.filing, False, is_closed, event)
-            replays = state.replays.delete(id) if id in state.replays else state.replays
-            return replace(state, filed=state.filed.set(id, filed), filings=state.filings + 1, replays=replays)
-        case ev.AnalysisCompleted(route=route):
-            state = _begin(_remember(state, event, entry.time), event.failure_id)
-            if route.action is Action.FIX:
-                return replace(state, fixing=state.fixing.set(event.failure_id, event.issue))
-            return _end(state, event.issue, Outcome.ESCALATED, route.reason)
-        case ev.AnalysisSkipped() if state.filed[event.failure_id].filing.opens_issue:
-            return _end(_begin(state, event.failure_id), event.issue, Outcome.SUPERSEDED, event.reason)
-        case ev.AnalysisSkipped():
-            return replace(state, filed=state.filed.delete(event.failure_id))
-        case ev.FixAttempted():
-            issue = state.fixing[event.failure_id]
-            said = f"{event.strategy}: {event.summary} ({'passed' if event.validated else 'did not pass'} validation)"
-            return replace(state, attempts=state.attempts.set(issue, (*state.attempts.get(issue, ())[-5:], said)))
-        case ev.FixFinished():
-            state = replace(state, fixing=state.fixing.delete(event.failure_id))
-            return _end(state, event.issue, event.outcome, event.reason, entry.time)
         case ev.FailureDropped():
             return replace(state, detected=state.detected.delete(event.failure_id))
-        case ev.IssueLabelled() | ev.IssueClosed() if event.resolves:
-            closed = isinstance(event, ev.IssueClosed)
-            concerned = {id: filed for id, filed in state.filed.items() if filed.filing.issue == event.issue}
-            waiting = {id: replace(f, overtaken=True, issue_closed=closed) for id, f in concerned.items()}
-            state = replace(state, filed=state.filed.update(waiting))
-            if closed and event.issue in state.work:
-                return replace(state, work=state.work.delete(event.issue))
-            return _resolve(state, event.issue, True)
+        case ev.RetryEvaluated():
+            return _file(state, event, entry)
+        case ev.AnalysisRestarted():
+            return _restart(state, event, entry)
+        case ev.AnalysisCompleted():
+            return _routed(_remember(state, event, entry.time), event)
+        case ev.AnalysisSkipped(failure_id=id):
+            filed = state.filed[id]
+            if filed.filing.opens_issue and not filed.restart:
+                state = _end(_begin(state, filed), event.issue, outcome=Outcome.SUPERSEDED, reason=event.reason)
+            return replace(state, filed=state.filed.delete(id))
+        case ev.FixAttempted():
+            return _attempted(state, event)
+        case ev.FixFinished():
+            state = replace(state, fixing=state.fixing.delete(event.failure_id))
+            return _end(state, event.issue, outcome=event.outcome, reason=event.reason, fix=event, ended_at=entry.time)
+    return _of_people(_of_issue(state, event), entry)
+
+
+def _of_issue(state: State, event: ev.AnyEvent) -> State:
+    match event:
+        case ev.IssueAdopted(found=found) if not found.closed:
+            return replace(state, issues=state.issues.set(event.issue, Issue(forge_number=found.forge_number)))
+        case ev.IssueReopened():
+            return replace(state, issues=state.issues.set(event.issue, Issue()))
+        case ev.IssueShown(forge_number=int(number)):
+            return _change(state, event.issue, forge_number=number)
+        case ev.IssueExcused():
+            return _change_filed(state, event.issue, excuse=event.excuse)
         case ev.IssueLabelled():
-            return _resolve(state, event.issue, False)
+            if event.label is Label.FLAKY and (issue := state.issues.get(event.issue)) and issue.work:
+                state = _change(state, event.issue, work=replace(issue.work, awaits_run=True))
+            state = _change(state, event.issue, resolved=event.resolves)
+            return _change_filed(state, event.issue, overtaken=True) if event.resolves else state
+        case ev.IssueClosed() if event.issue in state.issues:
+            return _change_filed(replace(state, issues=state.issues.delete(event.issue)), event.issue, overtaken=True)
     return state
 
 
-def _resolve(state: State, issue: int, resolved: bool) -> State:
-    work = state.work.get(issue)
-    return replace(state, work=state.work.set(issue, replace(work, resolved=resolved))) if work else state
+def _of_people(state: State, entry: Entry) -> State:
+    match event := entry.event:
+        case ev.ReplayRequested(failure_id=id) if not state.is_under_way(id):
+            return replace(state, replays=state.replays.set(id, (entry.as_cause, event)))
+        case ev.CommandGiven():
+            return replace(state, commands=(*state.commands, (entry.as_cause, event)))
+        case ev.PullClosed(merged=False) if any(issue.offers(event.number) for issue in state.issues.values()):
+            # Closing the pull request of a fix says no as plainly as the command does.
+            no = ev.CommandGiven(
+                event.repository, event.number, 0, f"whoever closed #{event.number}", event.at, Verb.REJECT
+            )
+            return replace(state, commands=(*state.commands, (entry.as_cause, no)))
+        case ev.CommandAnswered():
+            return replace(state, commands=tuple(each for each in state.commands if each[1] != event.command))
+        case ev.FixReverted():
+            return _reject(state, event.fingerprint, entry.time)
+        case ev.FailureSteered(verb=Verb.REJECT):
+            if (issue := state.issues.get(event.issue)) and issue.work and issue.work.fix:
+                # cimend closes its pull request now, which must not count as a second no.
+                state = _change(state, event.issue, work=replace(issue.work, fix=replace(issue.work.fix, pull=None)))
+            return _reject(state, event.fingerprint, entry.time)
+        case ev.FailureSteered(verb=Verb.CATEGORY):
+            return _change(state, event.issue, category=event.category)
+        case ev.FailureSteered():
+            return _change(state, event.issue, ignored_by=event.by if event.verb is Verb.IGNORE else None)
+    return state
+
+
+def _reject(state: State, fingerprint: str, now: datetime) -> State:
+    kept = {key: at for key, at in state.rejections.items() if now - at < REJECTION_LIFE}
+    return replace(state, rejections=Map({**kept, fingerprint: now}))
+
+
+def _change(state: State, number: int, **changes: Any) -> State:
+    issue = state.issues.get(number)
+    return replace(state, issues=state.issues.set(number, replace(issue, **changes))) if issue else state
+
+
+def _change_filed(state: State, issue: int, **changes: Any) -> State:
+    concerned = (filed for filed in state.filed.values() if filed.filing.issue == issue)
+    return replace(state, filed=state.filed.update({f.failure.failure_id: replace(f, **changes) for f in concerned}))
+
+
+def _file(state: State, filing: ev.RetryEvaluated, entry: Entry) -> State:
+    id, failure = filing.failure_id, state.detected[filing.failure_id]
+    filed = Filed(state.filings, entry.as_cause, entry.time, failure, filing, filing.outdated, filing.excuse)
+    issues = state.issues
+    if issue := Issue() if filing.opens_issue else issues.get(filing.issue):
+        seen = sorted((*issue.latest, Occurrence(replace(failure, jobs=()), filing)), key=_when)
+        latest = sorted({each.failure.run.head: each for each in seen}.values(), key=_when)
+        issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]))
+        issues = issues.set(filing.issue, replace(issue, forge_number=filing.forge_number or issue.forge_number))
+    filings = state.filings + 1
+    return replace(
+        state, detected=state.detected.delete(id), filed=state.filed.set(id, filed), filings=filings, issues=issues
+    )
+
+
+def _when(occurrence: Occurrence) -> tuple[datetime, int]:
+    return occurrence.failure.run.order
+
+
+def _restart(state: State, restart: ev.AnalysisRestarted, entry: Entry) -> State:
+    id = restart.failure_id
+    # The issue may have been resolved between the decision and its event, which the fixer goes by.
+    overtaken = state.is_resolved(restart.issue) and not restart.resolved
+    filed = Filed(state.filings, entry.as_cause, entry.time, restart.failure, restart.filing, overtaken, None, restart)
+    replays = state.replays.delete(id) if id in state.replays else state.replays
+    return replace(state, filed=state.filed.set(id, filed), filings=state.filings + 1, replays=replays)
+
+
+def _routed(state: State, analysis: ev.AnalysisCompleted) -> State:
+    id, route = analysis.failure_id, analysis.route
+    state = replace(_begin(state, state.filed[id], diagnosis=analysis.diagnosis), filed=state.filed.delete(id))
+    if route.action is Action.FIX:
+        return replace(state, fixing=state.fixing.set(id, analysis.issue))
+    return _end(
+        state, analysis.issue, outcome=Outcome.ESCALATED, reason=route.reason, awaits_run=route.action is Action.RERUN
+    )
+
+
+def _begin(state: State, filed: Filed, **more: Any) -> State:
+    run, issue = filed.failure.run, state.issues.get(filed.filing.issue)
+    before = issue.work if issue and filed.restart else None
+    work = Work(filed.failure.failure_id, run.commit, run.key, state.settings_revision, before=before, **more)
+    return _change(state, filed.filing.issue, work=work)
+
+
+def _end(state: State, number: int, **ending: Any) -> State:
+    if not (issue := state.issues.get(number)) or not (work := issue.work):
+        return state
+    if work.before and ending["outcome"] is Outcome.SUPERSEDED:
+        return _change(state, number, work=work.before)
+    return _change(state, number, work=replace(work, filings=state.filings, before=None, **ending))
+
+
+def _attempted(state: State, attempt: ev.FixAttempted) -> State:
+    issue = state.fixing[attempt.failure_id]
+    said = f"{attempt.strategy}: {attempt.summary} ({'passed' if attempt.validated else 'did not pass'} validation)"
+    attempts = state.attempts.set(issue, (*state.attempts.get(issue, ())[-5:], said))
+    if len(attempts) >= 2 * ISSUES_WITH_ATTEMPTS:
+        attempts = Map(sorted(attempts.items())[-ISSUES_WITH_ATTEMPTS:])
+    return replace(state, attempts=attempts)
 
 
 def _remember(state: State, analysis: ev.AnalysisCompleted, now: datetime) -> State:
@@ -120,34 +176,13 @@ def _remember(state: State, analysis: ev.AnalysisCompleted, now: datetime) -> St
     return replace(state, diagnoses=Map({**fresh, fingerprint: (now, analysis.diagnosis)}))
 
 
-def _begin(state: State, failure_id: str) -> State:
-    filed = state.filed[failure_id]
-    work = Work(failure_id, filed.failure.run.commit, settings_revision=state.settings_revision)
-    work = replace(work, resolved=filed.overtaken or bool(filed.restart and filed.restart.resolved))
-    kept = state.work if filed.issue_closed else state.work.set(filed.filing.issue, work)
-    return replace(state, filed=state.filed.delete(failure_id), work=kept)
-
-
-def _end(state: State, issue: int, outcome: Outcome, reason: Reason | None, at: datetime | None = None) -> State:
-    if issue not in state.work:
-        return state
-    ended = replace(state.work[issue], outcome=outcome, reason=reason, filings=state.filings, ended_at=at)
-    return replace(state, work=state.work.set(issue, ended))
-
-
 FOLD = Fold(
     service="analyzer",
     family="analysis",
     reads=(
-        ev.SettingsRead,
-        ev.FailureDetected,
-        ev.ReplayRequested,
-        ev.RetryEvaluated,
-        ev.FailureDropped,
-        ev.IssueLabelled,
-        ev.IssueClosed,
-        ev.FixAttempted,
-        ev.FixFinished,
+        *(ev.SettingsRead, ev.FailureDetected, ev.PullClosed, ev.FixReverted, ev.ReplayRequested, ev.CommandGiven),
+        *(ev.RetryEvaluated, ev.FailureDropped, ev.IssueExcused, ev.IssueLabelled, ev.IssueClosed),
+        *(ev.IssueAdopted, ev.IssueReopened, ev.IssueShown, ev.FixAttempted, ev.FixFinished),
     ),
     initial=State(),
     evolve=evolve,

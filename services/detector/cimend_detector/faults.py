@@ -2,11 +2,11 @@
 
 from cimend.events.catalogue import FailureDetected, FixFaulted, RetryEvaluated
 from cimend.events.vocabulary import Category, Fault, Standing
-from cimend_detector.state import State, place
+from cimend_detector.memory import State, place
 
 
 def shown_by(before: State, failure: FailureDetected, filing: RetryEvaluated) -> list[FixFaulted]:
-    claims, job = before.claims.get(failure.run.commit, ()), failure.job
+    claims, job = [claim for claim in before.claims if claim.commit == failure.run.commit], failure.job
     if filing.standing is Standing.FIX_FAILED:
         why = f"{job.title} fails in the same way on the fix"
         return [FixFaulted(c.failure_id, c.issue, Fault.FAILED_IN_CI, why) for c in claims if c.issue == filing.issue]

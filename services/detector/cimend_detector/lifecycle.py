@@ -1,18 +1,19 @@
 """An issue's label and its end, worked out from the newest news of every place where it was seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from cimend.events.catalogue import IssueClosed, IssueLabelled
 from cimend.events.ci import Job
-from cimend.events.vocabulary import Closure, Label
+from cimend.events.vocabulary import Closure, Label, Standing
 from cimend.settings import Settings
 from cimend_detector.matching import fails_alike
-from cimend_detector.state import EVERY_LEG, Ending, Issue, Moment, Sighting, State, place
+from cimend_detector.memory import EVERY_LEG, Ending, Issue, Moment, Sighting, State, place
 
 _WHY = {
     Label.PENDING_MERGE: "its job passed on a later commit",
     Label.FIX_PENDING: "on a later commit its step ran without this failure, in every leg that had it",
+    Label.FLAKY: "its job passed on the very commit on which it had failed",
     None: "the failure came back",
     Closure.PASSED: "its job passed, and there is no pull request to wait for",
     Closure.MERGED: "its pull request was merged",
@@ -25,7 +26,7 @@ def later_pass(state: State, job: Job, seen: Sighting) -> Moment | None:
     passes = (state.passes.get(place(seen.head, seen.workflow, job.name, leg)) for leg in (seen.leg, EVERY_LEG))
     # Once its pull request has ended, what the branch does next says nothing about it.
     ending = ending_of(state, seen)
-    later = (moment for moment in passes if moment and moment.follows(seen.moment))
+    later = (moment for moment in passes if moment and moment.order > seen.moment.order)
     return next((moment for moment in later if not ending or _precedes(moment, ending)), None)
 
 
@@ -61,10 +62,19 @@ def label_for(settings: Settings, state: State, issue: Issue) -> Label | None:
     sightings = [seen for seen in issue.sightings if not ending_of(state, seen)] or issue.sightings
     failing = [seen for seen in sightings if not later_pass(state, issue.job, seen)]
     if not failing:
-        return Label.PENDING_MERGE
+        return Label.FLAKY if is_flaky(state, issue, sightings) else Label.PENDING_MERGE
     if all(is_gone(settings, state, issue.job, seen) for seen in failing):
         return Label.FIX_PENDING
     return None
+
+
+def is_flaky(state: State, issue: Issue, sightings: Sequence[Sighting]) -> bool:
+    """A mended base or the end of an outage changes what a commit does, too."""
+    if issue.label is Label.FLAKY or (issue.excuse and issue.excuse.standing is not Standing.FLAKY):
+        return issue.label is Label.FLAKY
+    return any(
+        (passed := later_pass(state, issue.job, seen)) and passed.commit == seen.moment.commit for seen in sightings
+    )
 
 
 def closure_for(state: State, issue: Issue, now: datetime) -> tuple[Closure, datetime] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Closure, IssueAct
-from cimend_detector.state import State
+from cimend_detector.memory import State
 
 
 def follow(state: State, change: ev.IssueChanged) -> Iterator[ev.AnyEvent]:

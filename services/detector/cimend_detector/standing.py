@@ -5,10 +5,10 @@ from datetime import datetime
 from functools import partial
 
 from cimend.events.catalogue import FailureDetected, RetryEvaluated
-from cimend.events.vocabulary import Standing
+from cimend.events.vocabulary import Label, Standing
 from cimend.settings import Settings
 from cimend_detector import lifecycle, matching
-from cimend_detector.state import Issue, State, sighting_of
+from cimend_detector.memory import Issue, State, sighting_of
 
 
 def evaluate(settings: Settings, state: State, failure: FailureDetected, now: datetime) -> RetryEvaluated:
@@ -31,6 +31,9 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
 
     # Late news of a run that is over belongs to the issue that it had then, not to a new attempt.
     candidates = [*still_open, *reversed(earlier)] if outdated else still_open
+    # The pull request of a fix is on a branch of its own, and so in another scope.
+    claimed = [state.issues[claim.issue] for claim in state.claims if claim.commit == run.commit and not outdated]
+    candidates = [*candidates, *(issue for issue in claimed if issue.fix_commit == run.commit and not issue.closed_at)]
     if twin := next((issue for issue in candidates if matching.fails_alike(settings, issue.job, job)), None):
         fix_failed = run.commit == twin.fix_commit and not outdated
         return filing(
@@ -42,9 +45,9 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
             + (", and this is the commit that claimed to fix it" if fix_failed else ""),
         )
 
-    resolved = [issue for issue in earlier if issue.label]
+    resolved = [issue for issue in earlier if issue.label in (Label.PENDING_MERGE, Label.FIX_PENDING)]
     return filing(
-        issue=len(state.issues) + 1,
+        issue=state.opened + 1,
         first_failure_id=failure.failure_id,
         standing=Standing.RETRY if resolved else Standing.NEW,
         retry_of_issue=resolved[-1].number if resolved else None,

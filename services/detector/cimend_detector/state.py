@@ -1,12 +1,7 @@
-"""What the detector remembers of a repository.
+"""How each event changes what the detector remembers."""
 
-The newest news of every job and branch is kept whether or not an issue exists, and an issue's label is
-worked out from that news. So the order in which runs are heard of does not matter.
-"""
+from datetime import datetime
 
-from datetime import datetime, timedelta
-
-from immutables import Map
 from msgspec.structs import replace
 
 from cimend.bus.contracts import Fold
@@ -14,114 +9,32 @@ from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
 from cimend.events.entry import Entry
 from cimend.events.vocabulary import Closure, IssueAct, Label, Standing
-from cimend.values import Value
+from cimend_detector import base, flakes, outages
+from cimend_detector.memory import (
+    ANY_WORKFLOW,
+    DEFAULT_BRANCH_MEMORY,
+    EVERY_LEG,
+    Claim,
+    Ending,
+    Issue,
+    Moment,
+    Sighting,
+    State,
+    is_on_default_branch,
+    is_telling,
+    moment_of,
+    place,
+    sighting_of,
+)
 
-DEFAULT_BRANCH_MEMORY = timedelta(days=30)
-EVERY_LEG = "*"
-ANY_WORKFLOW = "*"  # an adopted issue does not say which it was
-
-
-class Moment(Value, array_like=True):
-    """Where a run stands in its branch's history."""
-
-    order: tuple[datetime, int]
-    commit: str
-    pull: int | None
-
-    def follows(self, other: "Moment") -> bool:
-        """A later run, on another commit."""
-        return self.order > other.order and self.commit != other.commit
-
-
-class Sighting(Value, array_like=True):
-    """The newest run in which one leg showed an issue's failure on one branch."""
-
-    head: str
-    workflow: str
-    leg: str
-    moment: Moment
-
-
-class Issue(Value, array_like=True):
-    number: int
-    first_failure_id: str
-    scope: str
-    on_default_branch: bool
-    job: Job  # as it first failed
-    sightings: tuple[Sighting, ...]
-    label: Label | None = None
-    closed_at: datetime | None = None
-    fix_commit: str | None = None
-    forge_number: int | None = None
-    # When a person last labelled it, and last closed or reopened it. News of the two may cross.
-    labelled_at: datetime | None = None
-    moved_at: datetime | None = None
-
-    @property
-    def lineage(self) -> str:
-        return lineage(self.scope, self.job, self.on_default_branch)
-
-
-class Ending(Value, array_like=True):
-    """The last time that a pull request from a branch was closed."""
-
-    pull: int
-    merged: bool
-    at: datetime
-
-
-class Claim(Value, array_like=True):
-    """A fix that CI has yet to confirm."""
-
-    failure_id: str
-    issue: int
-
-
-class State(Value):
-    issues: Map[int, Issue] = Map()
-    # By scope: the issues that news can still change. Those are the open ones, and the ones that ended
-    # with their pull request and whose pass may yet be heard of.
-    active: Map[str, tuple[int, ...]] = Map()
-    closed: Map[str, tuple[int, ...]] = Map()  # by lineage
-    passes: Map[str, Moment] = Map()  # by place
-    failures: Map[str, tuple[Moment, Job]] = Map()  # by place
-    endings: Map[str, Ending] = Map()  # by head
-    on_forge: Map[int, int] = Map()  # issue numbers, by GitHub's
-    claims: Map[str, tuple[Claim, ...]] = Map()  # by commit, until their issue is settled
-    has_adopted: bool = False
-    filed: Map[str, None] = Map()  # failure ids
-    filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
-
-    def active_in(self, scope: str) -> list[Issue]:
-        return [self.issues[number] for number in self.active.get(scope, ())]
-
-
-def lineage(scope: str, job: Job, on_default_branch: bool) -> str:
-    """What closed issues must share with a failure to be its earlier attempts."""
-    return "\n".join((scope, job.name, job.failed_step, job.fingerprint if on_default_branch else ""))
-
-
-def place(head: str, workflow: str, job: str, leg: str) -> str:
-    return "\n".join((head, workflow, job, leg))
-
-
-def moment_of(run: Run) -> Moment:
-    return Moment(run.order, run.commit, run.pull.number if run.pull else None)
-
-
-def sighting_of(failure: ev.FailureDetected) -> Sighting:
-    return Sighting(failure.run.head, failure.run.workflow, failure.job.leg, moment_of(failure.run))
-
-
-def is_on_default_branch(failure: ev.FailureDetected) -> bool:
-    return failure.run.head == failure.repository.default_branch
+CLAIMS = 200
 
 
 def evolve(state: State, entry: Entry) -> State:
-    return after(state, entry.event)
+    return after(state, entry.event, entry.time)
 
 
-def after(state: State, event: ev.AnyEvent) -> State:
+def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
     match event:
         case ev.FailureDetected():
             return replace(_note(state, event.run, (*event.jobs, event.job)), filing=event)
@@ -133,12 +46,19 @@ def after(state: State, event: ev.AnyEvent) -> State:
         case ev.PullClosed():
             return _end(state, event)
         case ev.RetryEvaluated() if state.filing:
-            filed = _file(state, state.filing, event)
+            filed = outages.note(_file(state, state.filing, event), state.filing, event)
             return replace(filed, filing=None, filed=state.filed.set(event.failure_id, None))
         case ev.IssueLabelled():
-            return _put(state, replace(state.issues[event.issue], label=event.label))
+            issue = replace(state.issues[event.issue], label=event.label)
+            return _put(flakes.note(state, issue, now) if event.label is Label.FLAKY else state, issue)
+        case ev.IssueExcused():
+            return outages.note_excuse(_put(state, replace(state.issues[event.issue], excuse=event.excuse)), event)
+        case ev.WiderIssueOpened():
+            # With no sighting and a scope of its own, no run's news moves it through a branch's life.
+            state = _open(state, Issue(event.issue, "", "the repository", False, event.example.job, ()))
+            return outages.begin(state, event) if event.standing is Standing.OUTAGE else flakes.track(state, event)
         case ev.IssueClosed():
-            return _close(state, event)
+            return flakes.untrack(outages.end(_close(state, event), event.issue), event.issue)
         case ev.IssueAdopted():
             return _adopt(state, event)
         case ev.IssueReopened():
@@ -152,8 +72,7 @@ def after(state: State, event: ev.AnyEvent) -> State:
             state = replace(state, on_forge=state.on_forge.set(number, event.issue))
             return _put(state, replace(state.issues[event.issue], forge_number=number))
         case ev.FixFinished(commit=str(commit)):
-            claims = (*state.claims.get(commit, ()), Claim(event.failure_id, event.issue))
-            state = replace(state, claims=state.claims.set(commit, claims))
+            state = replace(state, claims=(*state.claims[1 - CLAIMS :], Claim(event.failure_id, event.issue, commit)))
             return _put(state, replace(state.issues[event.issue], fix_commit=commit))
     return state
 
@@ -183,20 +102,25 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
     if filing.opens_issue:
         job = replace(failure.job, passed_steps=())
         issue = Issue(filing.issue, failure.failure_id, filing.scope, is_on_default_branch(failure), job, (sighting,))
-        return _open(state, issue)
+        return _open(state, replace(issue, excuse=filing.excuse, is_telling=is_telling(failure)))
     issue = state.issues[filing.issue]
+    if issue.scope != filing.scope:  # it failed on the branch of its fix's pull request
+        return _put(state, replace(issue, fix_commit=None))
     if not issue.job.fingerprint:
         # An adopted issue is, from now on, about the failure that was first seen for it.
         issue = replace(issue, job=replace(failure.job, passed_steps=()), sightings=())
+        state = base.note(state, issue := replace(issue, is_telling=is_telling(failure)))
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
     # A failed fix calls a person once, not once for every leg and re-run.
     claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit
-    return _put(state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim))
+    excuse = issue.excuse if filing.outdated else filing.excuse
+    return _put(state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim, excuse=excuse))
 
 
 def _open(state: State, issue: Issue) -> State:
     others = (number for number in state.active.get(issue.scope, ()) if number != issue.number)
-    return _put(replace(state, active=state.active.set(issue.scope, (*others, issue.number))), issue)
+    active = state.active.set(issue.scope, (*others, issue.number))
+    return _put(base.note(replace(state, active=active, opened=max(state.opened, issue.number)), issue), issue)
 
 
 def _adopt(state: State, adopted: ev.IssueAdopted) -> State:
@@ -236,15 +160,13 @@ def _close(state: State, closed: ev.IssueClosed) -> State:
     if issue.on_default_branch:
         horizon = closed.at - DEFAULT_BRANCH_MEMORY
         earlier = tuple(n for n in earlier if (state.issues[n].closed_at or closed.at) >= horizon)
-    state = replace(state, closed=state.closed.set(issue.lineage, (*earlier, issue.number)))
-    return _put(state, issue, settled=closed.closure is Closure.BY_PERSON)
+    state = base.note(replace(state, closed=state.closed.set(issue.lineage, (*earlier, issue.number))), issue)
+    return _put(state, issue, settled=closed.closure in (Closure.BY_PERSON, Closure.CLEARED))
 
 
 def _put(state: State, issue: Issue, settled: bool = False) -> State:
     active = state.active
-    if issue.closed_at and (settled or issue.label is Label.PENDING_MERGE) and issue.scope in active:
-        if issue.fix_commit in state.claims and issue.fix_commit:
-            state = replace(state, claims=state.claims.delete(issue.fix_commit))
+    if issue.closed_at and (settled or issue.label in (Label.PENDING_MERGE, Label.FLAKY)) and issue.scope in active:
         rest = tuple(number for number in active[issue.scope] if number != issue.number)
         active = active.set(issue.scope, rest) if rest else active.delete(issue.scope)
     return replace(state, issues=state.issues.set(issue.number, issue), active=active)

@@ -1,6 +1,7 @@
 """One try: change a reset tree, guard the change, validate it."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,9 +11,11 @@ from cimend.events.findings import CheckResult, Usage
 from cimend.logs.redact import redact
 from cimend.policy import Policy
 from cimend_fixer import guard, manifests, weakening
+from cimend_fixer.changes import identify
 from cimend_fixer.checks import Checks, Ran
 
 MAX_LISTED = 200
+DECLINED = "a person has rejected or reverted this very change"
 LENT = "it changes dependencies, and this checkout's are lent as they are; give `setup` in .cimend.toml"
 
 
@@ -45,6 +48,7 @@ class Verdict:
 class Judge:
     checks: Checks
     policy: Policy
+    declined: Collection[str] = ()  # changes
 
     async def judge(self, edited: str, *, relock: bool = False) -> Verdict:
         workspace, tree = self.checks.workspace, edited
@@ -54,6 +58,7 @@ class Judge:
         with telemetry.span("fix guard"):
             refusals = (
                 *guard.refusals(changes, self.policy, self.checks.plan.scripts),
+                *([DECLINED] if identify(await workspace.patch(edited)) in self.declined else []),
                 *([LENT] if changed_manifests and workspace.has_dependencies else []),
             )
         if refusals or not (changes or relock):
@@ -63,6 +68,8 @@ class Judge:
             if changed_manifests or relock:
                 tree, installed, failed = await self.checks.reinstall(edited, changed_manifests)
                 files = tuple(change.path for change in await workspace.changes(tree))
+                if identify(await workspace.patch(tree)) in self.declined:
+                    return Verdict(edited, tree, files, (DECLINED,))
                 if failed or not files:
                     return Verdict(edited, tree, files, results=installed if failed else (), failed=failed)
             results, failed = await self.checks.validate(tree, files, reinstalled=bool(installed))
@@ -93,6 +100,7 @@ async def attempt(failure_id: str, number: int, strategy: Strategy, judge: Judge
         await workspace.reset()
         changed = await strategy.change(judge)
     verdict = await judge.judge(changed.tree, relock=changed.relock)
+    patch = await workspace.patch(verdict.tree) if verdict.files else None
     event = FixAttempted(
         failure_id,
         number,
@@ -100,12 +108,13 @@ async def attempt(failure_id: str, number: int, strategy: Strategy, judge: Judge
         changed.summary if verdict.files or verdict.failed else changed.excuse,
         verdict.passed,
         round(time.monotonic() - started, 3),
-        patch=await judge.checks.blobs.put(redact(await workspace.patch(verdict.tree))) if verdict.files else None,
+        patch=await judge.checks.blobs.put(redact(patch)) if patch else None,
         files=verdict.files[:MAX_LISTED],
         refusals=verdict.refusals,
         checks=verdict.results,
         notes=verdict.notes,
         usage=changed.usage,
         prompt=changed.prompt,
+        change=identify(patch) if patch else None,
     )
     return Attempt(event, verdict.tree, verdict.failed)

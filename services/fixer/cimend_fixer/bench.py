@@ -1,6 +1,7 @@
 """Making and proving fixes in one clone: reproduce, then try until one holds."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from cimend.github import GitHub
 from cimend.settings import Sandboxing, Settings
 from cimend.sources import Sources
 from cimend_fixer import manifests
-from cimend_fixer.attempt import Attempt, Judge, Strategy, attempt
+from cimend_fixer.attempt import DECLINED, Attempt, Judge, Strategy, attempt
 from cimend_fixer.caches import Cache
 from cimend_fixer.checks import Checks, NotReproduced, Ran
 from cimend_fixer.delivery.destination import Fix, message
@@ -22,6 +23,7 @@ from cimend_fixer.plan import Plan
 from cimend_fixer.sandbox import Bubblewrap, NoSandbox
 from cimend_fixer.state import Order, State
 from cimend_fixer.strategies.agent import AgentFix
+from cimend_fixer.strategies.offer import Offer
 from cimend_fixer.strategies.relock import Relock
 from cimend_fixer.strategies.session import KeyRefused
 from cimend_fixer.strategies.tools import ToolFix
@@ -52,6 +54,7 @@ class Bench:
     means: Means
     workspace: Workspace
     shift: Shift[State]
+    declined: Collection[str]  # changes
     fixes: list[Fix] = field(default_factory=list)
     _checks: list[Checks] = field(default_factory=list)  # of each fix
 
@@ -108,7 +111,14 @@ class Bench:
 
     async def _try(self, order: Order, checks: Checks, original: Ran) -> Attempt | None:
         """What is free comes first. The agent gets the tries that are left, and is told of all before."""
-        means, judge = self.means, Judge(checks, policy.tighten(self.means.settings, order.wishes))
+        means, limits = self.means, policy.tighten(self.means.settings, order.wishes, order.diagnosis.category)
+        if order.offer:  # a person wants this very change, whatever was said of it before
+            tried = await attempt(
+                order.failure.failure_id, order.attempts + 1, Offer(order.offer), Judge(checks, limits)
+            )
+            await self.shift.record(tried.event)
+            return tried
+        judge = Judge(checks, limits, self.declined)
         free: Strategy | None = await ToolFix.first(self.workspace, original, order.wishes.tools)
         tracked = set(await self.workspace.git.paths("ls-files"))
         if not free and reinstalls(order) and any(manifests.relocking((), original.check.directory, tracked)):
@@ -124,7 +134,9 @@ class Bench:
             )
             tries.append(tried := await attempt(order.failure.failure_id, number, strategy, judge))
             await self.shift.record(tried.event)
-            if tried.event.validated:
+            if tried.event.validated or (
+                DECLINED in tried.event.refusals and not (order.restart and order.restart.verb)
+            ):
                 break
             free = None
             if isinstance(strategy, ToolFix) and tried.failed:
@@ -172,6 +184,8 @@ def _give_in(order: Order, last: Attempt | None) -> FixFinished:
         return order.escalate(Reason.VALIDATION_FAILED, "Its tries were used up before cimend was restarted.")
     if not last:
         return order.escalate(Reason.NO_STRATEGY, "No tool can mend a file of this repository's own for this failure.")
+    if DECLINED in last.event.refusals:
+        return order.escalate(Reason.REJECTED, "The only fix that cimend found is one that a person has turned down.")
     if last.event.refusals:
         return order.escalate(Reason.GUARD_REFUSED, f"The change was refused: {'; '.join(last.event.refusals)}.")
     if not last.failed:

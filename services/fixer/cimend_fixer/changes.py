@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from cimend.values import derive_id
+
 REGULAR, LINK = "100644", "120000"
 
 
@@ -12,3 +14,8 @@ class Change:
     after: str | None  # None for a deleted one
     mode: str = REGULAR
     lines: int = 0  # added and removed
+
+
+def identify(patch: bytes) -> str:
+    """By its files and the lines that it adds and removes, so that it is known on another commit too."""
+    return derive_id(*(line for line in patch.split(b"\n") if line.startswith((b"+", b"-"))))

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from cimend.bus.contracts import Task, Wait
 from cimend.events.catalogue import BranchRemoved, FailureDetected, FixFinished
 from cimend.events.ci import Result
-from cimend.events.vocabulary import Complexity, Reason
+from cimend.events.vocabulary import Complexity, Mode, Reason
+from cimend.policy import Policy
 from cimend_fixer.state import Order, State
 
 GATHERING = timedelta(seconds=1)  # for the rest of a run's failures to be detected
@@ -23,13 +24,13 @@ class Leftover:
 Work = tuple[Order, ...] | Leftover
 
 
-def due(state: State, now: datetime) -> Iterator[Task[Work] | Wait]:
-    """Simple fixes first, one task at a time on a branch, and all of a commit's fixes in one task."""
-    batches: dict[tuple[str, ...], list[Order]] = {}
+def due(policy: Policy, state: State, now: datetime) -> Iterator[Task[Work] | Wait]:
+    """Simple fixes first, one task at a time on a branch, and a commit's fixes that go the same way in one task."""
+    batches: dict[tuple[tuple[str, ...], Mode, bool], list[Order]] = {}
     for order in sorted(state.orders.values(), key=_urgency):
-        batches.setdefault(_batch_of(order.failure), []).append(order)
+        batches.setdefault((_batch_of(order.failure), order.mode(policy), bool(order.offer)), []).append(order)
     unrouted = {_batch_of(waiting.failure) for waiting in state.unrouted.values()}
-    for batch, orders in batches.items():
+    for (batch, *_), orders in batches.items():
         first = min(orders, key=lambda order: order.position)
         has_siblings = any(job.result is Result.FAILED for job in first.failure.jobs)
         ready = first.since + (LONGEST_GATHERING if batch in unrouted else GATHERING * has_siblings)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cimend import fix_modes, policy, telemetry
+from cimend import fix_modes, telemetry
 from cimend.bus.setbacks import Setback
 from cimend.bus.slow import Shift
 from cimend.errors import PassingFault, Unavailable
@@ -23,7 +23,6 @@ from cimend_fixer.state import Order, State
 from cimend_fixer.workspace import scratch_clone
 
 LONGEST_WAIT_SECONDS = 120
-RESOLVED = "The failure was gone before the fix was ready."
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ class Mender(Means):
         async with scratch_clone(await destination.origin(), commit, orders[0].wishes.borrow) as workspace:
             if any(map(reinstalls, orders)):
                 workspace.borrowed = [p for p in workspace.borrowed if not is_dependencies(workspace.checkout / p)]
-            bench = Bench(self, workspace, shift)
+            declined = {*(await shift.confirm()).declined, *await destination.undone()}
+            bench = Bench(self, workspace, shift, declined)
             for order in orders:
                 try:
                     endings += filter(None, [await bench.fix(order)])
@@ -59,28 +59,26 @@ class Mender(Means):
             if not bench.fixes:
                 return endings
             current = (await shift.confirm()).orders
-            if all(current[fix.order.failure.failure_id].issue_resolved for fix in bench.fixes):
-                return endings + [
-                    fix.order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED) for fix in bench.fixes
-                ]
+            if unwanted := [end for fix in bench.fixes if (end := _called_off(current[fix.order.failure.failure_id]))]:
+                return endings + unwanted  # the others are built upon them, so they are made again
             with telemetry.span("fix deliver"):
                 return endings + await _deliver(destination, bench)
 
     def _destination(self, order: Order, shift: Shift[State]) -> Destination:
         if path := order.failure.repository.path:
             return LocalCheckout(Path(path))
-        mode = policy.tighten(self.settings, order.wishes).mode
-        return Hosted(self.github, order.failure, mode, self.settings.dry_run, shift.confirm)
+        mode, is_asked = order.mode(self.settings), bool(order.offer)
+        return Hosted(self.github, order.failure, mode, is_asked, self.settings.dry_run, shift.confirm)
 
     def _hopeless(self, order: Order) -> FixFinished | None:
         """What can be said without a clone."""
         failure = order.failure
-        if order.issue_resolved:
-            return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, RESOLVED)
+        if ending := _called_off(order):
+            return ending
         if not failure.check:
             return order.escalate(Reason.NOT_REPRODUCED, "The failed step runs no command that cimend can repeat.")
         has_tool = reinstalls(order) or fix_modes.applicable(failure.reading, failure.check.command, order.wishes.tools)
-        if not has_tool and not self.settings.anthropic_api_key:
+        if not has_tool and not order.offer and not self.settings.anthropic_api_key:
             return order.escalate(
                 Reason.NO_STRATEGY, "No tool has a fix mode for this, and Claude needs ANTHROPIC_API_KEY."
             )
@@ -89,6 +87,10 @@ class Mender(Means):
         if isinstance(self.sandbox, NoSandbox) and not may_run_bare:
             return order.escalate(Reason.NO_SANDBOX, f"No sandbox can start: {self.sandbox.why}")
         return None
+
+
+def _called_off(order: Order) -> FixFinished | None:
+    return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, order.called_off) if order.called_off else None
 
 
 async def _deliver(destination: Destination, bench: Bench) -> list[FixFinished]:

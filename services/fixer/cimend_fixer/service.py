@@ -24,7 +24,9 @@ async def start(context: Context) -> AsyncIterator[Service]:
         GitHub(settings),
         await find_sandbox(settings, context.bubblewrap),
     )
-    worker = Worker(FOLD, due, give_up, mender.perform, settings.fix_slots, grace_seconds=context.grace_seconds)
+    worker = Worker(
+        FOLD, partial(due, settings), give_up, mender.perform, settings.fix_slots, grace_seconds=context.grace_seconds
+    )
     async with SlowRunner(context.bus, worker).running(), _telling_of(mender.sandbox, context):
         yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))
 

@@ -10,11 +10,12 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause, Entry
 from cimend.events.findings import Diagnosis
-from cimend.events.vocabulary import Action, Outcome, Reason
-from cimend.policy import RepositorySettings
+from cimend.events.vocabulary import Action, Mode, Outcome, Reason, Verb
+from cimend.policy import Policy, RepositorySettings, tighten
 from cimend.values import Value
 
 BRANCH_PREFIX = "cimend/fix-"
+RESOLVED = "The failure was gone before the fix was ready."
 
 
 class Order(Value):
@@ -27,7 +28,7 @@ class Order(Value):
     issue: int
     diagnosis: Diagnosis
     wishes: RepositorySettings
-    issue_resolved: bool
+    called_off: str | None  # why
     first_failure_id: str  # of its issue
     restart: ev.AnalysisRestarted | None = None
     attempts: int = 0  # that failed so far. One that passed but could not be delivered is made again
@@ -36,6 +37,14 @@ class Order(Value):
     def mark(self) -> str:
         """What its commit says, so that a replay does not take an earlier round's commit for its own."""
         return f"{self.failure.failure_id}_{self.cause.id[:8]}" if self.restart else self.failure.failure_id
+
+    @property
+    def offer(self) -> str | None:
+        """The patch that a person has told cimend to apply."""
+        return self.restart.patch if self.restart else None
+
+    def mode(self, operator: Policy) -> Mode:
+        return Mode.PUSH if self.offer else tighten(operator, self.wishes, self.diagnosis.category).mode
 
     def finish(self, outcome: Outcome, reason: Reason | None = None, detail: str = "") -> ev.FixFinished:
         return ev.FixFinished(self.failure.failure_id, self.issue, outcome, reason, detail)
@@ -48,7 +57,7 @@ class Unrouted(Value):
     failure: ev.FailureDetected
     issue: int | None = None
     first_failure_id: str = ""
-    issue_resolved: bool = False
+    called_off: str | None = None
     restart: ev.AnalysisRestarted | None = None
 
 
@@ -59,6 +68,7 @@ class State(Value):
     ordered: int = 0
     offered: Map[int, tuple[str, str]] = Map()  # by issue: the repository and branch of its fix's pull request
     leftovers: Map[str, tuple[str, Cause]] = Map()  # branches whose pull request has ended, with their repository
+    declined: Map[str, None] = Map()  # changes that a person has rejected or reverted
 
 
 def evolve(state: State, entry: Entry) -> State:
@@ -71,7 +81,13 @@ def evolve(state: State, entry: Entry) -> State:
             filed = replace(state.unrouted[id], issue=event.issue, first_failure_id=event.first_failure_id or id)
             return replace(state, unrouted=state.unrouted.set(id, filed))
         case ev.AnalysisRestarted(failure_id=id):
-            again = Unrouted(event.failure, event.issue, event.filing.first_failure_id or id, event.resolved, event)
+            again = Unrouted(
+                event.failure,
+                event.issue,
+                event.filing.first_failure_id or id,
+                RESOLVED if event.resolved else None,
+                event,
+            )
             return replace(state, unrouted=state.unrouted.set(id, again))
         case ev.AnalysisCompleted(failure_id=id) if event.route.action is Action.FIX:
             routed = state.unrouted[id]
@@ -83,7 +99,7 @@ def evolve(state: State, entry: Entry) -> State:
                 event.issue,
                 event.diagnosis,
                 state.wishes,
-                routed.issue_resolved,
+                routed.called_off,
                 routed.first_failure_id,
                 routed.restart,
             )
@@ -93,7 +109,15 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.IssueLabelled() | ev.IssueClosed():
             if isinstance(event, ev.IssueClosed):
                 state = _withdraw(state, event.issue, entry.as_cause)
-            return replace(state, unrouted=_mark(state.unrouted, event), orders=_mark(state.orders, event))
+            return _call_off(state, event.issue, RESOLVED if event.resolves else None)
+        case ev.IssueExcused():
+            return _call_off(state, event.issue, event.excuse.why if event.excuse else None)
+        case ev.FailureSteered(verb=Verb.REJECT | Verb.IGNORE):
+            if event.verb is Verb.REJECT:
+                state = _decline(_withdraw(state, event.issue, entry.as_cause), event.change)
+            return _call_off(state, event.issue, f"{event.by} said {event.verb}.")
+        case ev.FixReverted():
+            return _decline(state, event.change)
         case ev.PullClosed(fork=None) if event.branch.startswith(BRANCH_PREFIX):
             return replace(state, leftovers=state.leftovers.set(event.branch, (event.repository.name, entry.as_cause)))
         case ev.BranchRemoved():
@@ -122,9 +146,17 @@ def _withdraw(state: State, issue: int, cause: Cause) -> State:
 _Waiting = TypeVar("_Waiting", Unrouted, Order)
 
 
-def _mark(waiting: Map[str, _Waiting], news: ev.IssueLabelled | ev.IssueClosed) -> Map[str, _Waiting]:
-    concerned = {id: each for id, each in waiting.items() if each.issue == news.issue}
-    return waiting.update({id: replace(each, issue_resolved=news.resolves) for id, each in concerned.items()})
+def _call_off(state: State, issue: int, why: str | None) -> State:
+    def marked(waiting: Map[str, _Waiting]) -> Map[str, _Waiting]:
+        return waiting.update(
+            {id: replace(each, called_off=why) for id, each in waiting.items() if each.issue == issue}
+        )
+
+    return replace(state, unrouted=marked(state.unrouted), orders=marked(state.orders))
+
+
+def _decline(state: State, change: str | None) -> State:
+    return replace(state, declined=state.declined.set(change, None)) if change else state
 
 
 def _put(state: State, order: Order) -> State:
@@ -143,6 +175,9 @@ FOLD = Fold(
         ev.AnalysisRestarted,
         ev.AnalysisCompleted,
         ev.AnalysisSkipped,
+        ev.IssueExcused,
+        ev.FailureSteered,
+        ev.FixReverted,
         ev.IssueLabelled,
         ev.IssueClosed,
     ),

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Self
 
 import msgspec
+import structlog
 
 from cimend.bus.connection import Bus
 from cimend.errors import Unavailable
@@ -18,6 +19,8 @@ from cimend_ingest.providers.circleci import CircleCI
 from cimend_ingest.providers.jenkins import Jenkins
 
 _notices = msgspec.json.Decoder(notices.Notice)
+
+logger = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Deliveries:
 
     async def handle(self, item: bytes, stored_at: datetime) -> None:
         notice = _notices.decode(item)
+        if isinstance(notice, notices.CommandTyped) and not await self.forge.may_write(notice):
+            # No answer either, or anyone could make cimend write.
+            logger.info("command ignored: its author has no write access", by=notice.by, number=notice.number)
+            return
         # Once for a notice: retries while a CI provider is down must not spend GitHub's rate limit.
         source = self._met.pop(item, None) or await self.forge.meet(notice.repository)
         try:
@@ -52,6 +59,8 @@ class Deliveries:
                 return await self.forge.pull_ended(source, notice)
             case notices.IssueTouched():
                 return await self.forge.issue_touched(source, notice)
+            case notices.CommandTyped():
+                return await self.forge.command_typed(source, notice)
             case notices.RunCompleted():
                 build = await self.actions.fetch(source, notice, patient)
             case notices.WorkflowCompleted():

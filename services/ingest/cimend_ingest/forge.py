@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ from cimend.github import Api, GitHub
 from cimend.values import derive_id
 from cimend_ingest import reverts, wishes
 from cimend_ingest.builds import Source
-from cimend_ingest.notices import IssueTouched, PullEnded
+from cimend_ingest.notices import CommandTyped, IssueTouched, PullEnded
 
 READ = {"contents": "read", "issues": "read", "pull_requests": "read"}
 
@@ -87,9 +88,21 @@ class Forge:
         changed = ev.IssueChanged(notice.number, notice.act, notice.label, notice.at, notice.by)
         await self.bus.log.publish(new_entry(source.key, changed, derive_id(source.key, changed)))
 
+    async def may_write(self, notice: CommandTyped) -> bool:
+        api = await self.api(notice.repository)
+        found = await api.find(f"/collaborators/{quote(notice.by, safe='')}/permission")
+        return bool(found) and found["permission"] in ("admin", "write")
+
+    async def command_typed(self, source: Source, notice: CommandTyped) -> None:
+        pull = await (await self.api(notice.repository)).find(f"/pulls/{notice.number}")
+        said = notice.number, notice.comment, notice.by, notice.at, notice.verb, notice.argument
+        given = ev.CommandGiven(source.repository, *said, head=pull["head"]["sha"] if pull else None)
+        await self.bus.log.publish(new_entry(source.key, given, derive_id(source.key, "comment", notice.comment)))
+
 
 def _pull_of(pull: Any) -> Pull:
-    return Pull(pull["number"], (pull["user"] or {}).get("login"), pull["base"]["ref"])
+    labels = tuple(label["name"] for label in pull.get("labels") or ())
+    return Pull(pull["number"], (pull["user"] or {}).get("login"), pull["base"]["ref"], bool(pull.get("draft")), labels)
 
 
 def _fork_of(pull: Any) -> str | None:

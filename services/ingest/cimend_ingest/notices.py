@@ -9,7 +9,7 @@ from datetime import datetime
 import msgspec
 
 from cimend.bus.queue import Queue
-from cimend.events.vocabulary import IssueAct, Label
+from cimend.events.vocabulary import IssueAct, Label, Verb
 from cimend.values import Value, derive_id
 
 
@@ -35,6 +35,17 @@ class IssueTouched(_Notice):
     by: str
 
 
+class CommandTyped(_Notice):
+    """By anyone, so far."""
+
+    number: int
+    comment: int
+    by: str
+    at: datetime
+    verb: Verb | None
+    argument: str
+
+
 class WorkflowCompleted(_Notice):
     slug: str
     pipeline: str
@@ -51,7 +62,7 @@ class BuildCompleted(_Notice):
     path: str  # as Jenkins gives it, such as job/shop/job/main/12/
 
 
-Notice = RunCompleted | PullEnded | IssueTouched | WorkflowCompleted | BuildCompleted
+Notice = RunCompleted | PullEnded | IssueTouched | CommandTyped | WorkflowCompleted | BuildCompleted
 MAX_BYTES = 20_000
 
 

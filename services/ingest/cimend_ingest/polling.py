@@ -85,6 +85,12 @@ class Poller:
             notice = github.notice_of_issue_event(name, event)
             if notice and datetime.fromisoformat(event["created_at"]) >= since:
                 yield notice
+        async for comment in self._changed(
+            api, "/issues/comments", "created_at", since, sort="created", direction="desc"
+        ):
+            notice = github.notice_of_comment(name, comment)
+            if notice and datetime.fromisoformat(comment["created_at"]) >= since:
+                yield notice
 
     async def _changed(
         self, api: Api, path: str, clock: str, since: datetime, key: str | None = None, **params: str

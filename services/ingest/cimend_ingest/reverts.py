@@ -34,7 +34,7 @@ def _reverts(history: History) -> Iterator[FixReverted]:
             # A squashed pull request has the trailers too, but reverting that is no verdict on the fix.
             if mark and fingerprint and said.startswith(commits.SUBJECT):
                 failure_id, _, round = mark.partition("_")
-                yield FixReverted(failure_id, fingerprint, commit, round)
+                yield FixReverted(failure_id, fingerprint, commits.trailer(commits.CHANGE, said) or "", commit, round)
 
 
 async def on_github(api: Api, commit: str) -> History:

@@ -21,7 +21,7 @@ BAD_DATA = (
     asyncpg.ProgramLimitExceededError,
     ValueError,
 )
-NEW_ISSUE = dict.fromkeys(("label", "closure", "forge_number", "failure_id", "waiting"))
+NEW_ISSUE = dict.fromkeys(("label", "closure", "forge_number", "failure_id", "waiting")) | {"held_back": False}
 
 Batch = Sequence[tuple[Stored, Entry]]
 
@@ -105,7 +105,11 @@ def _issue_change(issue: Row, event: ev.AnyEvent, told: Story | None, sequence: 
             closure = Closure.BY_PERSON if found.closed else None
             return {"label": found.label, "closure": closure, "forge_number": found.forge_number}
         case ev.IssueShown(forge_number=int(number)):
-            return {"forge_number": number}
+            return {"forge_number": number, "held_back": False}
+        case ev.IssueHeldBack():
+            return {"held_back": True}
+        case ev.WiderIssueOpened():
+            return {"failure_id": event.example.failure_id, "waiting": sequence}
     is_news = told and (not told.restart or (told.ended and told.verdict is told))
     is_routed = is_news and isinstance(event, ev.AnalysisCompleted | ev.FixFinished)
     if told and (is_routed or told.failure.failure_id == issue.get("failure_id")):

@@ -65,12 +65,13 @@ async def failure(connection: Connection, id: str) -> Record | None:
     related = await connection.fetch(
         f"""
         SELECT sequence, entry FROM events
-        WHERE repository = $1 AND ((issue = $2 AND failure_id IS NULL) OR pull = $3)
+        WHERE repository = $1 AND ((issue IN ($2, $4) AND failure_id IS NULL) OR pull = $3)
         ORDER BY sequence + 0 DESC LIMIT {MAX_RELATED}
         """,  # the sum keeps the planner from walking the repository's whole history in order
         next(iter(record.entries.values())).repository,
         told.filing and told.filing.issue,
         told.failure.run.pull and told.failure.run.pull.number,
+        told.issue,
     )
     entries = record.entries | {row["sequence"]: _entry(row) for row in related}
     return Record(dict(sorted(entries.items())), record.label, record.closure, record.forge_number)
@@ -109,6 +110,12 @@ async def events(connection: Connection, repository: str | None, after: int, lim
 
 async def repositories(connection: Connection) -> list[str]:
     return [row[0] for row in await connection.fetch("SELECT DISTINCT name FROM repositories ORDER BY name LIMIT 1000")]
+
+
+async def held_back(connection: Connection) -> int:
+    return int(
+        await connection.fetchval("SELECT count(*) FROM issues WHERE held_back AND label IS NULL AND closure IS NULL")
+    )
 
 
 async def paused(connection: Connection) -> int:

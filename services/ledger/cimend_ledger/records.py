@@ -34,6 +34,7 @@ class Failure(Value, kw_only=True):
     failure_id: str
     status: Status
     reason: Reason | None
+    detail: str
     issue: int | None
     standing: Standing | None
     is_duplicate: bool | None = None
@@ -90,7 +91,10 @@ class Record:
         told, rounds = self.latest.verdict, self.latest.rounds
         told = replace(told, earlier=tuple(replace(other, earlier=()) for other in rounds if other is not told))
         # GitHub may have got the issue only after the failure was filed.
-        return replace(told, filing=told.filing and replace(told.filing, forge_number=self.forge_number))
+        if not (filing := told.filing):
+            return told
+        excuse = filing.excuse and replace(filing.excuse, forge_number=self.forge_number)
+        return replace(told, filing=replace(filing, forge_number=self.forge_number, excuse=excuse))
 
     @property
     def trace_id(self) -> str | None:

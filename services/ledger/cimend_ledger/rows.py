@@ -26,7 +26,7 @@ def failure(told: Story, repository: str, sequence: int) -> Row:
         "detected_at": told.detected_at,
         "repository": repository,
         "branch": run.head,
-        "issue": told.filing and told.filing.issue,
+        "issue": told.issue,
         "status": told.verdict.status,
         "reason": told.verdict.reason,
         "category": diagnosis.category if diagnosis else reading.category,
@@ -42,9 +42,12 @@ def needs_person(told: Story) -> bool:
 def rounds(whole: Story, repository: str) -> Iterator[Row]:
     first_fix = next((told for told in whole.rounds if told.delivered), None)
     for number, told in enumerate(whole.rounds):
-        if not told.analysis:
+        if not told.analysis and not told.steering:
             continue
-        diagnosis, ended_at = told.analysis.diagnosis, told.ended_at if told is first_fix else None
+        diagnosis, ended_at = (
+            told.analysis.diagnosis if told.analysis else told.failure.reading,
+            told.ended_at if told is first_fix else None,
+        )
         rulings = [each.category for each in told.steering if each.category]
         is_right = rulings[-1] is diagnosis.category if rulings else None
         overruled = any(each.verb not in (Verb.APPLY, Verb.CATEGORY) for each in told.steering)
@@ -72,7 +75,7 @@ def _dates(began_at: datetime) -> Row:
 
 def _costs(told: Story) -> Row:
     usage = told.analysis and told.analysis.usage
-    is_kept = told.restart and told.restart.diagnosis  # and so is no analysis
+    is_kept = not told.analysis or (told.restart and told.restart.diagnosis)  # and so there was no analysis
     cost = None if is_kept else usage.cost_usd if usage else 0.0
     tries = [attempt.usage.cost_usd if attempt.usage else 0.0 for attempt in told.attempts]
     priced = [each for each in tries if each is not None]

@@ -1,78 +1,123 @@
-"""What is to be shown next."""
+"""What is to be shown, re-run, acknowledged or told next."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import takewhile
 
 from cimend.bus.contracts import Task, Verdict, Wait
-from cimend.events.catalogue import CommentShown, IssueShown
+from cimend.events.catalogue import IssueHeldBack
 from cimend.events.ci import Repository
+from cimend.events.vocabulary import Label, Reason
 from cimend.policy import Branches
-from cimend.settings import Settings
-from cimend_reporter.state import Case, State
+from cimend.settings import Channel, Settings
+from cimend.story import Status
+from cimend_reporter.memory import Case, State
+from cimend_reporter.work import Acknowledge, CallPeople, RunAgain, ShowComment, ShowIssue, Work, ending
+
+GITHUB = "github"  # one lease serves all writes: GitHub wants them in turn
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+STALE = timedelta(days=1)  # a call that could not be made in this time would only be noise
+
+Due = Task[Work] | Verdict[Work] | Wait
 
 
-@dataclass(frozen=True)
-class ShowIssue:
-    repository: Repository
-    revision: int
-    case: Case
-    numbers: Mapping[int, int]  # GitHub's, by ours
-
-
-@dataclass(frozen=True)
-class ShowComment:
-    repository: Repository
-    revision: int
-    pull: int
-    cases: tuple[Case, ...]
-    numbers: Mapping[int, int]
-
-
-Work = ShowIssue | ShowComment
-
-
-def due(settings: Settings, state: State, now: datetime) -> Iterator[Task[Work] | Verdict[Work] | Wait]:
-    """Issues go first, since a comment links to them. One lease serves all: GitHub wants writes in turn."""
+def due(settings: Settings, state: State, now: datetime) -> Iterator[Due]:
+    """Issues go before comments, which link to them."""
     repository = state.repository
     if not repository or not settings.allows(repository.name):
         return
-    burst = timedelta(seconds=settings.burst_seconds)
-    coming: set[int] = set()
+    for cause, answer in state.answers.values():
+        yield Task(cause, GITHUB, Acknowledge(repository, answer))
+    for failure_id, rerun in state.reruns.items():
+        work: Work = RunAgain(repository, failure_id, rerun.issue, rerun.run)
+        is_done = rerun.run.key in state.rerun_already  # for another of its jobs
+        yield Verdict(rerun.cause, work, partial(ending, work)) if is_done else Task(rerun.cause, GITHUB, work)
+    for channel in settings.channels:
+        yield from _calls(settings, state, repository, channel, now)
+    yield from _issues(settings, state, repository, now)
+    yield from _comments(settings, state, repository, now)
+
+
+def _issues(settings: Settings, state: State, repository: Repository, now: datetime) -> Iterator[Due]:
     for issue, unshown in sorted(state.unshown_issues.items()):
-        case = state.cases[issue]
+        case, is_new = state.cases[issue], issue not in state.forge_numbers
         work: Work = ShowIssue(repository, unshown.revision, case, state.forge_numbers)
+        ready = max(unshown.since + timedelta(seconds=settings.burst_seconds), _settled_at(settings, case))
         if case.opening and not case.story and not case.closure:
             continue  # its diagnosis will bring it up again
-        if issue not in state.forge_numbers and not _deserves_issue(state, case):
-            yield Verdict(unshown.cause, work, partial(IssueShown, issue, unshown.revision))
-            continue
-        if issue not in state.forge_numbers:
-            coming.update(case.pulls)
-        yield Task(unshown.cause, "github", work) if now >= unshown.since + burst else Wait(unshown.since + burst)
+        if is_new and not _deserves_issue(state, case):
+            yield Verdict(unshown.cause, work, partial(ending, work))
+        elif is_new and not case.wider and (room := _room_at(settings, state)) > now:
+            yield Wait(room) if case.held_back else Verdict(unshown.cause, work, partial(IssueHeldBack, issue))
+        else:
+            yield Task(unshown.cause, GITHUB, work) if now >= ready else Wait(ready)
 
+
+def _comments(settings: Settings, state: State, repository: Repository, now: datetime) -> Iterator[Due]:
     for pull, unshown in sorted(state.unshown_pulls.items()):
         listed = (state.cases.get(issue) for issue in state.pulls.get(pull, ()))
-        work = ShowComment(
-            repository, unshown.revision, pull, tuple(c for c in listed if c and c.story), state.forge_numbers
-        )
-        if not state.wishes.comments or not work.cases:
-            yield Verdict(unshown.cause, work, partial(CommentShown, pull, unshown.revision))
-        elif pull not in coming:
-            yield Task(unshown.cause, "github", work) if now >= unshown.since + burst else Wait(unshown.since + burst)
+        cases = tuple(case for case in listed if case and case.story and case.story.reason is not Reason.OUT_OF_SCOPE)
+        work: Work = ShowComment(repository, unshown.revision, pull, cases, state.forge_numbers)
+        linked = [issue for case in cases for issue in (case.issue, case.excuse and case.excuse.issue) if issue]
+        ready = unshown.since + timedelta(seconds=settings.burst_seconds)
+        if not state.wishes.comments or not cases:
+            yield Verdict(unshown.cause, work, partial(ending, work))
+        elif not any(_is_coming(state, issue) for issue in linked):
+            yield Task(unshown.cause, GITHUB, work) if now >= ready else Wait(ready)
+
+
+def _is_coming(state: State, issue: int) -> bool:
+    return issue in state.unshown_issues and issue not in state.forge_numbers and not state.cases[issue].held_back
+
+
+def _settled_at(settings: Settings, case: Case) -> datetime:
+    """A branch's issue has waited with its diagnosis. An outage may yet turn out to be a broken base."""
+    return case.opened_at + timedelta(seconds=settings.settle_seconds) if case.wider and case.opened_at else LONG_AGO
+
+
+def _room_at(settings: Settings, state: State) -> datetime:
+    """When the cap next allows a new issue."""
+    cap = settings.issues_an_hour
+    return state.creations[-cap] + HOUR if len(state.creations) >= cap else LONG_AGO
 
 
 def _deserves_issue(state: State, case: Case) -> bool:
-    if not case.opening or not case.story or case.closure:
+    if case.closure or not case.story:
         return False  # nobody needs to hear of what is over
+    if case.wider:
+        return bool(state.wishes.issues)
+    needs_none = case.story.status in (Status.RERUN, Status.EXCUSED, Status.IGNORED) or case.label in (
+        Label.FLAKY,
+        Label.PENDING_MERGE,
+    )
+    if not case.opening or needs_none or case.is_tracked_elsewhere or case.dismissal:
+        return False
     failure = case.story.failure
     if failure.run.head == failure.repository.default_branch:
         return Branches.DEFAULT in state.wishes.issues
     return (Branches.FEATURE if case.opening.feature_id else Branches.OTHER) in state.wishes.issues
 
 
-def give_up(work: Work, why: str) -> IssueShown | CommentShown:
-    if isinstance(work, ShowComment):
-        return CommentShown(work.pull, work.revision, problem=why)
-    return IssueShown(work.case.issue, work.revision, problem=why)
+def _calls(settings: Settings, state: State, repository: Repository, channel: Channel, now: datetime) -> Iterator[Due]:
+    """What comes while a channel rests is told together afterwards, unless it is over by then."""
+    through, last = state.called.get(channel.id, (0, LONG_AGO))
+    calls = [
+        (call, case)
+        for call in state.calls
+        if call.revision > through and now - call.at < STALE and channel.wants(repository.name, call.reason)
+        if (case := state.cases.get(call.issue)) and case.needs_person
+    ]
+    if not calls:
+        return
+    first, case = calls[0]
+    rested = last + timedelta(seconds=settings.notify_seconds)
+    if now < (ready := max(rested, first.at + timedelta(seconds=settings.burst_seconds), _settled_at(settings, case))):
+        yield Wait(ready)
+        return
+    told = list(takewhile(lambda each: _settled_at(settings, each[1]) <= now, calls))
+    cases = tuple({case.issue: case for _, case in told}.values())
+    yield Task(
+        first.cause, channel.id, CallPeople(repository, channel, told[-1][0].revision, cases, state.forge_numbers)
+    )

@@ -2,21 +2,41 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from cimend.bus.slow import SlowRunner, Worker
+from cimend.bus.slow import Shift, SlowRunner, Worker
+from cimend.events.catalogue import AnyEvent
 from cimend.github import GitHub
 from cimend.service import Context, Service
-from cimend_reporter.due import due, give_up
+from cimend_reporter import notify
+from cimend_reporter.due import due
 from cimend_reporter.github import Writer
+from cimend_reporter.memory import State
 from cimend_reporter.pacing import Pacer
+from cimend_reporter.reruns import Rerunner
 from cimend_reporter.state import FOLD
+from cimend_reporter.work import Acknowledge, CallPeople, RunAgain, ShowComment, ShowIssue, Work, ending
 
 SLOTS = 4
 
 
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
-    settings = context.settings
-    writer = Writer(settings, GitHub(settings), context.bus.blobs, Pacer(settings.write_seconds))
-    worker = Worker(FOLD, partial(due, settings), give_up, writer.show, SLOTS, grace_seconds=context.grace_seconds)
+    settings, github = context.settings, GitHub(context.settings)
+    notify.check(settings.channels)
+    writer = Writer(settings, github, context.bus.blobs, Pacer(settings.write_seconds))
+
+    async def perform(work: Work, shift: Shift[State]) -> AnyEvent:
+        match work:
+            case ShowIssue():
+                return await writer.show_issue(work, shift)
+            case ShowComment():
+                return await writer.show_comment(work, shift)
+            case Acknowledge():
+                return await writer.acknowledge(work, shift)
+            case RunAgain():
+                return await Rerunner(settings, github).run_again(work, shift)
+            case CallPeople():
+                return await notify.Notifier(settings).call(work, shift)
+
+    worker = Worker(FOLD, partial(due, settings), ending, perform, SLOTS, grace_seconds=context.grace_seconds)
     async with SlowRunner(context.bus, worker).running():
         yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

@@ -1,6 +1,5 @@
-"""What the reporter remembers: each issue as the log has it, and how much of that GitHub shows."""
+"""How each event changes what the reporter has to show."""
 
-from datetime import datetime
 from functools import reduce
 
 from immutables import Map
@@ -9,51 +8,18 @@ from msgspec.structs import replace
 from cimend import story
 from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
-from cimend.events.ci import Repository
-from cimend.events.entry import Cause, Entry
-from cimend.events.vocabulary import Closure, Label
-from cimend.policy import RepositorySettings
+from cimend.events.entry import Entry
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Closure, Label, Reason, Verb
 from cimend.story import Status, Story
-from cimend.values import Value
+from cimend_reporter import errands
+from cimend_reporter.memory import Case, State, Unshown
 
-
-class Unshown(Value):
-    """Changes that GitHub does not show yet."""
-
-    cause: Cause  # the first of them
-    since: datetime
-    revision: int  # of the last
-
-
-class Case(Value):
-    """An issue."""
-
-    issue: int
-    opening: ev.RetryEvaluated | None = None  # None if it was adopted
-    opened_at: datetime | None = None
-    story: Story | None = None  # of the failure that was routed last
-    count: int = 0
-    pulls: tuple[int, ...] = ()
-    label: Label | None = None
-    closure: Closure | None = None
-    shown_labels: tuple[str, ...] = ()
-    shown_closed: bool = False
-    is_stuck: bool = False  # the last write failed
-
-
-class State(Value):
-    repository: Repository | None = None
-    wishes: RepositorySettings = RepositorySettings()
-    revision: int = 0
-    stories: Map[str, Story] = Map()  # by failure id, until they end
-    cases: Map[int, Case] = Map()  # until they are closed, and shown so
-    forge_numbers: Map[int, int] = Map()
-    pulls: Map[int, tuple[int, ...]] = Map()  # the issues of each
-    unshown_issues: Map[int, Unshown] = Map()
-    unshown_pulls: Map[int, Unshown] = Map()
+CREATIONS = 500  # the most that `issues_an_hour` may be
 
 
 def evolve(state: State, entry: Entry) -> State:
+    state = errands.evolve(state, entry)
     match event := entry.event:
         case ev.SettingsRead():
             return replace(state, wishes=event.settings)
@@ -78,6 +44,17 @@ def evolve(state: State, entry: Entry) -> State:
             )
         case ev.IssueAdopted(found=found):
             return _numbered(replace(state, repository=found.repository), event.issue, found.forge_number)
+        case ev.WiderIssueOpened(example=example) if not example.repository.path:
+            case = Case(event.issue, opened_at=entry.time, story=Story(example, entry.time), wider=event)
+            return errands.call(_change(state, case, entry), case, Reason(event.standing), entry)
+        case ev.IssueExcused() if event.issue in state.cases:
+            return _change(
+                _count_under(state, event.excuse, entry), replace(state.cases[event.issue], excuse=event.excuse), entry
+            )
+        case ev.FailureSteered(verb=Verb.IGNORE | Verb.REJECT) if event.issue in state.cases:
+            return _change(state, replace(state.cases[event.issue], dismissal=event), entry)
+        case ev.IssueHeldBack() if event.issue in state.cases:
+            return _change(state, replace(state.cases[event.issue], held_back=True), entry)
         case ev.IssueLabelled() if event.issue in state.cases:
             return _change(state, replace(state.cases[event.issue], label=event.label), entry)
         case ev.IssueClosed() if event.issue in state.cases:
@@ -89,7 +66,7 @@ def evolve(state: State, entry: Entry) -> State:
             case = state.cases.get(event.issue) or Case(event.issue, shown_labels=tuple(Label))
             return _change(state, replace(case, closure=None, shown_closed=False), entry)
         case ev.IssueShown():
-            return _issue_shown(state, event)
+            return _issue_shown(state, event, entry)
         case ev.CommentShown():
             state = replace(state, unshown_pulls=_shown(state.unshown_pulls, event.pull, event.revision))
             return _forget(state, state.pulls.get(event.pull, ()))
@@ -100,7 +77,8 @@ def evolve(state: State, entry: Entry) -> State:
 def _tell(state: State, id: str, entry: Entry) -> State:
     told = story.tell(state.stories[id], entry)
     assert told
-    state = replace(state, stories=state.stories.delete(id) if told.ended else state.stories.set(id, told))
+    is_done = told.ended and id not in state.reruns  # a re-run may yet be refused
+    state = replace(state, stories=state.stories.delete(id) if is_done else state.stories.set(id, told))
     if not (filing := told.filing):
         return state
     case = state.cases.get(filing.issue)
@@ -113,15 +91,27 @@ def _tell(state: State, id: str, entry: Entry) -> State:
         if pull and pull.number not in case.pulls:
             case = replace(case, pulls=(*case.pulls, pull.number))
             state = replace(state, pulls=state.pulls.set(pull.number, (*state.pulls.get(pull.number, ()), case.issue)))
-        return _change(state, replace(case, count=case.count + 1), entry)
-    return _change(state, replace(case, story=told), entry) if case and _is_news(told, case.story) else state
+        excuse = case.excuse if filing.outdated and not filing.opens_issue else filing.excuse
+        return _change(
+            _count_under(state, filing.excuse, entry), replace(case, count=case.count + 1, excuse=excuse), entry
+        )
+    if not case or told == case.story or not _is_news(told, case.story):
+        return state
+    is_new_look = told.restart or isinstance(entry.event, ev.AnalysisCompleted)
+    case = replace(case, story=told, dismissal=None if is_new_look else case.dismissal)
+    return errands.call(_change(state, case, entry), case, told.reason or Reason.PASSING_FAULT, entry)
+
+
+def _count_under(state: State, excuse: Excuse | None, entry: Entry) -> State:
+    wider = state.cases.get(excuse.issue or 0) if excuse else None
+    return _change(state, replace(wider, count=wider.count + 1), entry) if wider and wider.wider else state
 
 
 def _is_news(told: Story, shown: Story | None) -> bool:
     if told.restart and shown and shown.ended:
         # What people have been told stands, until there is something better to say.
         return told.ended and told.status is not Status.SUPERSEDED
-    return told.status is not Status.DUPLICATE and bool(told.analysis or not shown)
+    return told.status is not Status.DUPLICATE and bool(told.analysis or told.status is Status.EXCUSED or not shown)
 
 
 def _change(state: State, case: Case, entry: Entry) -> State:
@@ -148,13 +138,18 @@ def _numbered(state: State, issue: int, forge_number: int) -> State:
     return replace(state, forge_numbers=state.forge_numbers.set(issue, forge_number))
 
 
-def _issue_shown(state: State, shown: ev.IssueShown) -> State:
+def _issue_shown(state: State, shown: ev.IssueShown, entry: Entry) -> State:
+    is_new = shown.forge_number and shown.issue not in state.forge_numbers
     state = replace(state, unshown_issues=_shown(state.unshown_issues, shown.issue, shown.revision))
     if case := state.cases.get(shown.issue):
         state = replace(state, cases=state.cases.set(case.issue, replace(case, is_stuck=shown.problem is not None)))
     if shown.forge_number and (case := state.cases.get(shown.issue)):
         case = replace(case, shown_labels=shown.labels, shown_closed=shown.closed and case.closure is not None)
         state = _numbered(replace(state, cases=state.cases.set(case.issue, case)), shown.issue, shown.forge_number)
+        if is_new and not case.wider:
+            state = replace(state, creations=(*state.creations[1 - CREATIONS :], entry.time))
+        if is_new and case.held_back:  # its comments say so
+            state = _change(state, replace(case, held_back=False), entry)
     return _forget(state, (shown.issue,))
 
 
@@ -183,7 +178,8 @@ FOLD = Fold(
     reads=(
         *(ev.SettingsRead, ev.FailureDetected, ev.RetryEvaluated, ev.FailureDropped),
         *(ev.IssueAdopted, ev.IssueLabelled, ev.IssueClosed, ev.IssueReopened),
-        *(ev.AnalysisRestarted, ev.ShowRequested),
+        *(ev.IssueExcused, ev.WiderIssueOpened, ev.ShowRequested),
+        *(ev.AnalysisRestarted, ev.FailureSteered, ev.CommandAnswered),
         *(ev.AnalysisCompleted, ev.AnalysisSkipped, ev.FixAttempted, ev.FixFinished),
     ),
     initial=State(),

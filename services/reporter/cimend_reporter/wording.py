@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from cimend import issue_format
-from cimend.events.catalogue import FixAttempted
-from cimend.events.vocabulary import Closure, Label, Reason
+from cimend import issue_format, untrusted
+from cimend.events.catalogue import FailureSteered, FixAttempted
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Closure, Label, Reason, Standing, Verb
 from cimend.story import Status, Story
 from cimend.untrusted import block, code
-from cimend_reporter.state import Case
+from cimend_reporter.memory import Case
 
 COMMENT_CHARACTERS = 60_000  # GitHub takes 65,536
 PATCH_CHARACTERS = 20_000
@@ -18,7 +19,11 @@ NEXT_STEPS = {
     Reason.FIX_FAILED: "Check cimend's commit, and revert it if it does not help.",
     Reason.BAD_SETTINGS: "Mend `.cimend.toml` on the default branch, then run the job again.",
     Reason.BUDGET: "Run the job again tomorrow (UTC), or have the operator raise the budget.",
-    Reason.FORK: "Fix it in the fork; the evidence shows where.",
+    Reason.FORK: "Fix it in the fork. A maintainer who has read this commit may say `/cimend fix` on its pull request.",
+    Reason.FLAKY: "If it is the flake, say `/cimend retry`. If it is a real break, fix it, or say `/cimend fix`.",
+    Reason.PASSING_FAULT: "Look at the runner, or at the service that it could not reach; then run the job again.",
+    Reason.REJECTED: "Fix it by hand, or say `/cimend fix` with a hint for another way.",
+    Reason.LOW_CONFIDENCE: "Start from the evidence and fix it by hand, or say `/cimend fix` with a hint.",
     Reason.NO_SANDBOX: "Have the operator run `cimend doctor`, then run the job again.",
     Reason.NOT_REPRODUCED: "Tell cimend how to run this check in `.cimend.toml`, or fix it by hand.",
     Reason.GUARD_REFUSED: "Make the change by hand if it is right: cimend may not.",
@@ -30,14 +35,29 @@ CLOSURES = {
     Closure.MERGED: "Its pull request was merged.",
     Closure.ABANDONED: "Its pull request was closed.",
     Closure.BY_PERSON: "Closed by hand.",
+    Closure.CLEARED: "It has cleared.",
 }
 LABELS = {
     Label.PENDING_MERGE: "The job passes again; this closes when the pull request is merged.",
+    Label.FLAKY: "Flaky: the job passed on the very commit on which it had failed.",
     Label.FIX_PENDING: "This failure is gone from the latest run, though the job still fails.",
 }
 
 
-def issue_title(story: Story) -> str:
+WIDER = {
+    Standing.OUTAGE: "Until this clears, cimend fixes and re-runs none of its jobs. It closes when one of them passes.",
+    Standing.FLAKY: "cimend runs it again when it strikes, and counts it here. Close this once it is mended.",
+}
+AFTERWARDS = {
+    Standing.BASE_BROKEN: "Once that is fixed, update this branch.",
+    Standing.OUTAGE: "Run the job again then.",
+}
+
+
+def issue_title(case: Case, story: Story) -> str:
+    if case.wider:
+        what = "CI outage" if case.wider.standing is Standing.OUTAGE else f"Flaky {story.failure.job.name} job"
+        return untrusted.line(f"{what}: {story.failure.reading.summary or 'many jobs are failing'}")
     return issue_format.title(story.failure.run.head, story.failure.job.name)
 
 
@@ -45,9 +65,12 @@ def findings(case: Case, story: Story, numbers: Mapping[int, int]) -> str:
     """The top of an issue: what failed and why, then the table that other automation reads."""
     failure, opening = story.failure, case.opening
     run, url = failure.run, failure.repository.url
+    if case.wider:
+        where = f"This is from {code(failure.job.title)} on {code(run.head)}, at {run.commit}."
+        return _paragraphs(f"### {_headline(story)}", f"{case.wider.why} {where}", _evidence(story))
     feature = (opening and opening.feature_id) or ""
     rows = {
-        "title": issue_title(story),
+        "title": issue_title(case, story),
         "featureID": feature,
         "featureName": re.sub(r"^\W+", "", run.branch.partition(feature)[2]) if feature else "",
         "jobName": failure.job.name,
@@ -66,9 +89,15 @@ def findings(case: Case, story: Story, numbers: Mapping[int, int]) -> str:
     )
 
 
-def progress(case: Case, patch: str | None) -> str:
+def progress(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
     """The part of an issue that changes."""
-    return _paragraphs(_state(case), _outcome(case, patch), _count(case))
+    if case.wider:
+        return _paragraphs(_state(case) or WIDER[case.wider.standing], _count(case))
+    return _paragraphs(_state(case), _outcome(case, patch, numbers), _count(case))
+
+
+def refusal(why: str) -> str:
+    return f"Nothing was done. {why}"
 
 
 def retry_comment(forge_number: int, attempt: int) -> str:
@@ -82,10 +111,12 @@ def twin_body(original: int) -> str:
 def comment(cases: Sequence[Case], numbers: Mapping[int, int], patches: Mapping[int, str | None]) -> str:
     failing = [case for case in cases if not case.label and not case.closure]
     fixed = sum(case.story is not None and case.story.status is Status.PUSHED for case in failing)
+    excused = sum(case.wider_cause is not None for case in failing)
     resolved = sum(case.label is not None for case in cases)
     closed = len(cases) - len(failing) - resolved
     counts = (
-        (len(failing) - fixed, "failing"),
+        (len(failing) - fixed - excused, "failing"),
+        (excused, "failing for a cause elsewhere"),
         (fixed, "fixed"),
         (resolved, "resolved"),
         (closed, "closed unresolved"),
@@ -93,7 +124,7 @@ def comment(cases: Sequence[Case], numbers: Mapping[int, int], patches: Mapping[
     parts = ["## CI: " + ", ".join(f"{count} {what}" for count, what in counts if count)]
     ordered = [*failing, *(case for case in cases if case not in failing)]
     for position, case in enumerate(ordered):
-        part = _in_comment(case, numbers.get(case.issue), patches.get(case.issue))
+        part = _in_comment(case, numbers, patches.get(case.issue))
         if sum(map(len, parts)) + len(part) > COMMENT_CHARACTERS:
             parts.append(f"And {len(ordered) - position} more, which do not fit here.")
             break
@@ -101,16 +132,19 @@ def comment(cases: Sequence[Case], numbers: Mapping[int, int], patches: Mapping[
     return _paragraphs(*parts)
 
 
-def _in_comment(case: Case, forge_number: int | None, patch: str | None) -> str:
+def _in_comment(case: Case, numbers: Mapping[int, int], patch: str | None) -> str:
     if not (story := case.story):
         return ""
-    job = story.failure.job
+    job, forge_number = story.failure.job, numbers.get(case.issue)
     title = f"### {code(job.name)} › {code(job.failed_step)}" + (f" (#{forge_number})" if forge_number else "")
     if case.label or case.closure:
         said = "Passes again." if case.label is Label.PENDING_MERGE else _state(case)
         return _paragraphs(title, f"{said} It was {_headline(story)}.", _pushed(story))
+    if case.wider_cause or case.dismissal or story.status is Status.RERUN:
+        return _paragraphs(title, f"{_headline(story)}. {_outcome(case, patch, numbers)}")
     evidence = _evidence(story) and f"<details><summary>Evidence</summary>\n\n{_evidence(story)}\n\n</details>"
-    return _paragraphs(title, _diagnosis(story) or _headline(story), _outcome(case, patch), evidence)
+    held = "It has no issue yet: this repository has had its hour's share of new ones." if case.held_back else ""
+    return _paragraphs(title, _diagnosis(story) or _headline(story), _outcome(case, patch, numbers), evidence, held)
 
 
 def _paragraphs(*parts: str) -> str:
@@ -143,11 +177,31 @@ def _count(case: Case) -> str:
     return f"Seen {case.count} times." if case.count > 1 else ""
 
 
-def _outcome(case: Case, patch: str | None) -> str:
+def _excuse(excuse: Excuse, numbers: Mapping[int, int]) -> str:
+    see = f" See #{numbers[excuse.issue]}." if excuse.issue and excuse.issue in numbers else ""
+    why = code(excuse.why) if excuse.standing is Standing.BASE_BROKEN else excuse.why  # it names a branch
+    return f"{why}{see} {AFTERWARDS.get(excuse.standing, '')}".strip()
+
+
+def _dismissal(said: FailureSteered, story: Story) -> str:
+    if said.verb is Verb.IGNORE:
+        return f"Left alone, as {code(said.by)} asked. `/cimend fix` takes it up again."
+    undo = f" To undo it, revert {story.fix.commit}." if story.status is Status.PUSHED and story.fix else ""
+    return f"The fix was rejected by {code(said.by)}, and will not be offered again.{undo}"
+
+
+def _outcome(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
     story = case.story
     if not story or case.label or case.closure:
         return _pushed(story) if story else ""
+    if case.dismissal:
+        return _dismissal(case.dismissal, story)
+    if case.wider_cause:
+        return f"**Not this branch's fault.** {_excuse(case.wider_cause, numbers)}"
+    flake = _excuse(case.excuse, numbers) if case.excuse else ""
     match story.status:
+        case Status.RERUN:
+            return f"**Run again.** {story.detail} {flake}".strip()
         case Status.FIXING:
             return "cimend is working on a fix."
         case Status.PUSHED:
@@ -157,13 +211,20 @@ def _outcome(case: Case, patch: str | None) -> str:
         case Status.PROPOSED:
             offer = block(patch, "diff", PATCH_CHARACTERS) if patch else "The patch has expired."
             whole = patch and offer.count("\n") > patch.count("\n") and patch.rstrip("\n") in offer
-            how = "Apply it with `git apply`:" if whole and "[redacted]" not in offer else "It cannot be shown exactly:"
+            ways = (
+                "`git apply`"
+                if story.failure.run.fork or story.failure.run.queued or story.reason
+                else "`git apply`, or say `/cimend apply`"
+            )
+            how = f"Apply it with {ways}:" if whole and "[redacted]" not in offer else "It cannot be shown exactly:"
             return _paragraphs(
                 f"**A fix is ready**, but was not pushed: {code(story.detail)}", _proof(story), how, offer
             )
         case Status.ESCALATED:
             step = NEXT_STEPS.get(story.reason or Reason.NO_STRATEGY, BY_HAND)
-            return _paragraphs(f"**Needs a person**: {code(story.detail, 1000)}", _tried(story), f"**Next** {step}")
+            return _paragraphs(
+                f"**Needs a person**: {code(story.detail, 1000)}", flake, _tried(story), f"**Next** {step}"
+            )
         case Status.SUPERSEDED:
             return "The branch has moved on; cimend looks again if the failure is still there."
     return ""

@@ -34,11 +34,15 @@ class Task(Generic[W]):
 
 @dataclass(frozen=True)
 class Verdict(Generic[W]):
-    """An event that is due and takes no I/O, so it needs no lease."""
+    """What is due and takes no I/O, so it needs no lease."""
 
     cause: Cause
     work: W
-    reach: Callable[[], AnyEvent]  # called by the runner, so that a fault costs this verdict alone
+    reach: Callable[[], AnyEvent | list[AnyEvent]]  # called by the runner, so that a fault costs this verdict alone
+
+    def events(self) -> list[AnyEvent]:
+        reached = self.reach()
+        return reached if isinstance(reached, list) else [reached]
 
 
 @dataclass(frozen=True)

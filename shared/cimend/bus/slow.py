@@ -109,15 +109,17 @@ class SlowRunner(Generic[S, W]):
         return min([*waits, POLL_SECONDS] if tasks else waits, default=None)
 
     async def _reach(self, view: View[S], verdicts: Sequence[Verdict[W]]) -> list[Entry]:
-        entries = []
-        for position, verdict in enumerate(verdicts):
+        entries: list[Entry] = []
+        for verdict in verdicts:
             with telemetry.span(f"{self._service} decide", verdict.cause.traceparent):
                 try:
-                    encode(entry := self._stamp(view, verdict.cause, verdict.reach(), position))
+                    own = [self._stamp(view, verdict.cause, e, n) for n, e in enumerate(verdict.events(), len(entries))]
+                    for entry in own:
+                        encode(entry)
                 except Exception as error:
                     ending = await self._give_up(view.repository, verdict, error)
-                    entry = self._stamp(view, verdict.cause, ending, position)
-                entries.append(entry)
+                    own = [self._stamp(view, verdict.cause, ending, len(entries))]
+                entries += own
         return entries
 
     async def _give_up(self, repository: str, due: Task[W] | Verdict[W], error: Exception) -> AnyEvent:

@@ -56,11 +56,9 @@ class Views(Generic[S]):
         self._bus, self._fold, self._in_causal_order = bus, fold, in_causal_order
         self._views: dict[str, View[S]] = {}
         # Any change to the fold's code, or to a type that it may hold, outdates its snapshots.
-        sources = [
-            Path(inspect.getfile(fold.evolve)),
-            Path(policy.__file__),
-            *Path(events.__file__).parent.glob("*.py"),
-        ]
+        used = {inspect.getmodule(value) for value in fold.evolve.__globals__.values()} | {policy}
+        own = [Path(inspect.getfile(module)) for module in used if module and module.__name__.startswith("cimend")]
+        sources = {*own, *Path(events.__file__).parent.glob("*.py")}
         self._version = derive_id(*sorted(source.read_bytes() for source in sources))
 
     def __getitem__(self, repository: str) -> View[S]:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import ClassVar
 
 from cimend.events.ci import Check, Job, Repository, Run
-from cimend.events.findings import CheckResult, Diagnosis, Reading, Route, Usage
+from cimend.events.findings import CheckResult, Diagnosis, Excuse, Reading, Route, Usage
 from cimend.events.vocabulary import Category, Closure, Fault, IssueAct, Label, Outcome, Reason, Standing, Verb
 from cimend.policy import RepositorySettings
 from cimend.values import Value
@@ -101,8 +101,22 @@ class FixReverted(Event, tag="forge.fix_reverted"):
 
     failure_id: str
     fingerprint: str
+    change: str
     commit: str  # the revert
     round: str = ""  # for a later round's fix, the start of the id of its analysis.completed
+
+
+class CommandGiven(Event, tag="command.given"):
+    """Someone with write access said `/cimend ...` in a comment."""
+
+    repository: Repository
+    number: int  # of the issue or the pull request
+    comment: int
+    by: str
+    at: datetime
+    verb: Verb | None  # None if it is not one
+    argument: str = ""
+    head: str | None = None  # on a pull request, its commit
 
 
 class ReplayRequested(Event, tag="command.replay_requested"):
@@ -140,6 +154,7 @@ class RetryEvaluated(Event, tag="issue.retry_evaluated"):
     outdated: bool = False  # a newer run, or the end of the pull request, has overtaken it
     forge_number: int | None = None  # of the issue, if GitHub has it yet
     retry_of_forge_number: int | None = None
+    excuse: Excuse | None = None
 
     @property
     def opens_issue(self) -> bool:
@@ -191,6 +206,22 @@ class IssueReopened(Event, tag="issue.reopened"):
     at: datetime
 
 
+class IssueExcused(Event, tag="issue.excused"):
+    """Later news has shown that an issue has a wider cause or, with no excuse, that it has none after all."""
+
+    issue: int
+    excuse: Excuse | None
+
+
+class WiderIssueOpened(Event, tag="issue.wider_opened"):
+    """One issue stands for an outage, or for a flake that keeps returning."""
+
+    issue: int
+    standing: Standing
+    example: FailureDetected
+    why: str
+
+
 class FixFaulted(Event, tag="issue.fix_faulted"):
     """CI has shown that a fix was wrong."""
 
@@ -213,6 +244,9 @@ class AnalysisRestarted(Event, tag="analysis.restarted"):
     by: str
     resolved: bool = False  # its issue is, so there is nothing left to deliver
     diagnosis: Diagnosis | None = None  # that is kept
+    verb: Verb | None = None  # if a command began it, rather than a replay
+    hint: str = ""
+    patch: str | None = None  # digest of the offer that is to be applied
 
 
 class FailureSteered(Event, tag="analysis.steered"):
@@ -223,6 +257,15 @@ class FailureSteered(Event, tag="analysis.steered"):
     verb: Verb
     by: str
     category: Category | None = None  # that they say it has
+    fingerprint: str = ""
+    change: str | None = None  # of the fix that they reject
+
+
+class CommandAnswered(Event, tag="analysis.command_answered"):
+    """A command was taken, or refused."""
+
+    command: CommandGiven
+    refusal: str | None = None
 
 
 class AnalysisCompleted(Event, tag="analysis.completed"):
@@ -243,6 +286,8 @@ class AnalysisSkipped(Event, tag="analysis.skipped"):
     issue: int
     reason: Reason
     answered_as: str | None = None  # for a duplicate: the failure of its issue that was routed last
+    detail: str = ""
+    excuse: Excuse | None = None
 
 
 # fixer
@@ -272,6 +317,7 @@ class FixAttempted(Event, tag="fix.attempted"):
     notes: tuple[str, ...] = ()  # for whoever reviews it
     usage: Usage | None = None
     prompt: str | None = None  # digest
+    change: str | None = None  # the same for the same lines added and removed, on whichever commit
 
 
 class FixFinished(Event, tag="fix.finished"):
@@ -286,6 +332,7 @@ class FixFinished(Event, tag="fix.finished"):
     commit: str | None = None
     patch: str | None = None  # digest, for a fix that is offered as a patch
     pull: int | None = None  # the pull request that was opened for it
+    change: str | None = None
 
 
 class BranchRemoved(Event, tag="fix.branch_removed"):
@@ -319,6 +366,37 @@ class CommentShown(Event, tag="report.comment_shown"):
     problem: str | None = None
 
 
+class IssueHeldBack(Event, tag="report.issue_held_back"):
+    """The repository has had its hour's share of new issues, so this one waits."""
+
+    issue: int
+
+
+class RerunRequested(Event, tag="report.rerun_requested"):
+    """The provider was asked to run the failed jobs of a failure's run again."""
+
+    failure_id: str
+    issue: int
+    problem: str | None = None
+
+
+class CommandAcknowledged(Event, tag="report.command_acknowledged"):
+    """The comment that gave a command has its reaction, or its reply."""
+
+    comment: int
+    problem: str | None = None
+
+
+class PeopleCalled(Event, tag="report.people_called"):
+    """A chat, mailbox or webhook was told of escalations."""
+
+    channel: str  # a digest of its settings
+    through: int  # the revision of the last
+    issues: tuple[int, ...]
+    dry_run: str | None = None
+    problem: str | None = None
+
+
 AnyEvent = (
     FailureDetected
     | JobsPassed
@@ -328,6 +406,7 @@ AnyEvent = (
     | RepositoryAdopted
     | IssueChanged
     | FixReverted
+    | CommandGiven
     | ReplayRequested
     | ShowRequested
     | RetryEvaluated
@@ -336,9 +415,12 @@ AnyEvent = (
     | IssueClosed
     | IssueAdopted
     | IssueReopened
+    | IssueExcused
+    | WiderIssueOpened
     | FixFaulted
     | AnalysisRestarted
     | FailureSteered
+    | CommandAnswered
     | AnalysisCompleted
     | AnalysisSkipped
     | FixReproduced
@@ -347,4 +429,8 @@ AnyEvent = (
     | BranchRemoved
     | IssueShown
     | CommentShown
+    | IssueHeldBack
+    | RerunRequested
+    | CommandAcknowledged
+    | PeopleCalled
 )

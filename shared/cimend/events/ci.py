@@ -19,6 +19,8 @@ class Pull(Value):
     number: int
     author: str | None = None
     base: str | None = None
+    draft: bool = False
+    labels: tuple[str, ...] = ()
 
 
 class Run(Value):
@@ -38,6 +40,15 @@ class Run(Value):
     @property
     def order(self) -> tuple[datetime, int]:
         return self.created, self.attempt
+
+    @property
+    def can_be_rerun(self) -> bool:
+        return self.provider in ("actions", "circleci")
+
+    @property
+    def key(self) -> str:
+        """Of this attempt."""
+        return f"{self.provider} {self.id} {self.attempt}"
 
     @property
     def head(self) -> str:

@@ -1,6 +1,6 @@
 """What cimend concluded: the reading of a log, the diagnosis and the route."""
 
-from cimend.events.vocabulary import Action, Category, Complexity, Reason
+from cimend.events.vocabulary import Action, Category, Complexity, Reason, Standing
 from cimend.values import Value
 
 LineRange = tuple[int, int]
@@ -34,6 +34,7 @@ class Reading(Value):
     step: str = ""  # the failing one, as far as the log itself says
     command: str = ""
     left_out: LineRange | None = None  # of a log past the size limit
+    passing: bool = False  # a fault of the network or the runner, which may be gone next time
 
     @property
     def log_lines(self) -> str:
@@ -66,6 +67,15 @@ class Usage(Value):
     output_tokens: int
     cost_usd: float | None  # None if the price is unknown
     seconds: float
+
+
+class Excuse(Value):
+    """Why a failure is not its branch's own fault."""
+
+    standing: Standing  # flaky, base_broken or outage
+    why: str
+    issue: int | None = None  # where the cause is dealt with
+    forge_number: int | None = None  # of that issue, if GitHub has it yet
 
 
 class Route(Value):

@@ -41,6 +41,9 @@ class Standing(Word):
     DUPLICATE = auto()
     RETRY = auto()
     FIX_FAILED = auto()
+    FLAKY = auto()
+    BASE_BROKEN = auto()
+    OUTAGE = auto()
 
 
 class Label(Word):
@@ -48,6 +51,7 @@ class Label(Word):
 
     FIX_PENDING = "fix-pending"
     PENDING_MERGE = "pending-merge"
+    FLAKY = "flaky"
 
 
 class Closure(Word):
@@ -57,6 +61,7 @@ class Closure(Word):
     MERGED = auto()
     ABANDONED = auto()
     BY_PERSON = auto()
+    CLEARED = auto()  # an outage, or a flake
 
 
 class IssueAct(Word):
@@ -107,8 +112,15 @@ class Reason(Word):
 
     DUPLICATE = auto()
     SUPERSEDED = auto()
+    OUT_OF_SCOPE = auto()
+    IGNORED = auto()
+    BASE_BROKEN = auto()
+    OUTAGE = auto()
     SECURITY = auto()
     FIX_FAILED = auto()
+    FLAKY = auto()
+    PASSING_FAULT = auto()
+    REJECTED = auto()
     BAD_SETTINGS = auto()
     NOT_FIXABLE = auto()
     LOW_CONFIDENCE = auto()

@@ -69,6 +69,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         step=layout.failing.name[:TEXT_CHARACTERS],
         command=layout.failing.command[:20_000],
         left_out=log.left_out,
+        passing=verdict.is_passing(hits, category),
     )
 
 

@@ -86,6 +86,12 @@ def causes_of(hits: Sequence[Hit], headline: Hit | None, errors: Sequence[Hit]) 
     return cluster_of(headline, [hit for hit in hits if hit.rule is headline.rule])
 
 
+def is_passing(hits: Sequence[Hit], category: Category) -> bool:
+    """A job that ran out of disk, memory or time will most likely do so again."""
+    faults = {hit.rule.tool for hit in hits if hit.rule.category is Category.INFRA and hit.score >= CONFIDENT / 2}
+    return category is Category.INFRA and not faults & {"disk", "memory", "time-out"}
+
+
 def classify(hits: Sequence[Hit], headline: Hit | None, headline_is_fault: bool) -> tuple[Category, int]:
     sure = [hit for hit in hits if hit.rule.category and hit.score >= CONFIDENT]
     if any(hit.rule.category is Category.SECURITY for hit in sure):

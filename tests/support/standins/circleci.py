@@ -24,7 +24,7 @@ class CircleCI(StandIn):
     def add_workflow(self, branch, commit, time, *jobs):
         """Gives the webhook that announces it."""
         id, url = f"w{len(self.workflows)}", f"https://github.com/{NAME}"
-        self.workflows.append({"id": id, "name": "ci", "created_at": time})
+        self.workflows.append({"id": id, "name": "ci", "created_at": time, "pipeline_id": f"p-{id}"})
         self.jobs += [(id, job) for job in jobs]
         vcs = {"revision": commit, "branch": branch, "origin_repository_url": url, "target_repository_url": url}
         return {
@@ -41,7 +41,17 @@ class CircleCI(StandIn):
 
     @route("GET", r"/api/v2/pipeline/p-w(\d+)/workflow")
     def list_workflows(self, request, number):
-        return {"items": [self.workflows[int(number)]], "next_page_token": None}
+        return {"items": [w for w in self.workflows if w["pipeline_id"] == f"p-w{number}"], "next_page_token": None}
+
+    @route("GET", r"/api/v2/workflow/w(\d+)")
+    def get_workflow(self, request, number):
+        return self.workflows[int(number)]
+
+    @route("POST", r"/api/v2/workflow/w(\d+)/rerun")
+    def rerun(self, request, number):
+        assert request.json == {"from_failed": True}
+        self.workflows.append(self.workflows[int(number)] | {"id": f"w{len(self.workflows)}"})
+        return Reply({"workflow_id": self.workflows[-1]["id"]}, 202)
 
     @route("GET", r"/api/v2/workflow/(\w+)/job")
     def list_jobs(self, request, id):

@@ -58,8 +58,21 @@ class GitHub(Base, GitSide, IssueSide):
             "head_repository": {"id": 1, "full_name": fork} if fork else self.repository,
         }
         self.runs.append(run)
-        self.jobs += [(run, job) for job in jobs]
-        return "workflow_run", {"action": "completed", "workflow_run": run}
+        return self.finish(run, *jobs)
+
+    def finish(self, run, *jobs):
+        """Ends the run's latest attempt with these jobs."""
+        run |= {"status": "completed", "updated_at": self.now()}
+        self.jobs += [(dict(run), job) for job in jobs]
+        return "workflow_run", {"action": "completed", "workflow_run": dict(run)}
+
+    @route("POST", rf"{REPO}/actions/runs/(\d+)/rerun-failed-jobs")
+    def rerun(self, request, id):
+        run = self.runs[int(id) - 1]
+        if run["status"] != "completed":
+            return Reply({"message": "This workflow is already running"}, 403)
+        run |= {"status": "queued", "run_attempt": run["run_attempt"] + 1}
+        return Reply({}, 201)
 
     @route("GET", f"{REPO}/actions/(?:workflows/9/)?runs")
     def list_runs(self, request):
@@ -75,15 +88,19 @@ class GitHub(Base, GitSide, IssueSide):
     def get_run(self, request, id):
         return shaped("WorkflowRun", self.runs[int(id) - 1])
 
-    @route("GET", rf"{REPO}/actions/runs/(\d+)(?:/attempts/1)?/jobs")
-    def list_jobs(self, request, id):
+    @route("GET", rf"{REPO}/actions/runs/(\d+)(?:/attempts/(\d+))?/jobs")
+    def list_jobs(self, request, id, attempt):
         def listed(number, run, job):
-            times = {"status": "completed", "started_at": run["created_at"], "completed_at": run["created_at"]}
+            times = {"status": "completed", "started_at": run["updated_at"], "completed_at": run["updated_at"]}
             steps = [{"name": "Set up job", "conclusion": "success"}, {"name": job.step, "conclusion": job.conclusion}]
             named = {"id": number, "name": job.name, "check_run_url": f"{self.url}{REPO}/check-runs/{number}"}
             return named | times | {"conclusion": job.conclusion, "steps": [step | times for step in steps]}
 
-        jobs = [listed(number, run, job) for number, (run, job) in enumerate(self.jobs) if run["id"] == int(id)]
+        jobs = [
+            listed(number, run, job)
+            for number, (run, job) in enumerate(self.jobs)
+            if (run["id"], run["run_attempt"]) == (int(id), int(attempt or 1))
+        ]
         return self.paged(request, "Job", jobs, "jobs")
 
     @route("GET", rf"{REPO}/actions/jobs/(\d+)/logs")
@@ -91,7 +108,7 @@ class GitHub(Base, GitSide, IssueSide):
         run, job = self.jobs[int(id)]
         if job.output is None:
             return Reply({"message": "Gone"}, 410)
-        return Reply(b"", 302, {"Location": self.storage.link_to(job.log(run["created_at"]))})
+        return Reply(b"", 302, {"Location": self.storage.link_to(job.log(run["updated_at"]))})
 
     @route("GET", rf"{REPO}/check-runs/(\d+)/annotations")
     def list_annotations(self, request, id):

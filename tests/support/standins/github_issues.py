@@ -12,6 +12,7 @@ MEMBERS = ("author", "maintainer")
 class IssueSide:
     def start_issues(self):
         self.issues, self.pulls, self.comments, self.issue_events = {}, {}, [], []
+        self.reactions = {}
 
     def _number(self):
         return len(self.issues) + len(self.pulls) + 1
@@ -131,10 +132,29 @@ class IssueSide:
     def list_comments(self, request, number):
         return self.paged(request, "IssueComment", [c for c in self.comments if c["issue_url"] == number])
 
+    def say(self, number, body, by="maintainer"):
+        """Gives the webhook that announces the comment."""
+        issue = {"number": number, "updated_at": self.now()}
+        return "issue_comment", {"action": "created", "issue": issue, "comment": self.add_comment(number, body, by)}
+
+    @route("GET", f"{REPO}/issues/comments")
+    def list_all_comments(self, request):
+        return self.paged(request, "IssueComment", self.comments[::-1])
+
+    @route("POST", rf"{REPO}/issues/comments/(\d+)/reactions")
+    def react(self, request, id):
+        self.reactions[int(id)] = request.json["content"]
+        return Reply(shaped("Reaction", request.json), 201)
+
+    @route("GET", f"{REPO}/collaborators/([^/]+)/permission")
+    def get_permission(self, request, login):
+        return shaped("RepositoryCollaboratorPermission", {"permission": "write" if login in MEMBERS else "read"})
+
     def add_comment(self, number, body, by):
         assert len(body) <= 65_536
         id = max((comment["id"] for comment in self.comments), default=0) + 1
         self.comments.append({"id": id, "issue_url": str(number), "body": body, "user": {"login": by}})
+        self.comments[-1] |= dict.fromkeys(("created_at", "updated_at"), self.now())
         return self.comments[-1]
 
     @route("POST", rf"{REPO}/issues/(\d+)/comments")
@@ -148,7 +168,7 @@ class IssueSide:
         if request.method == "DELETE":
             self.comments.remove(comment)
             return Reply(b"", 204)
-        comment["body"] = request.json["body"]
+        comment |= {"body": request.json["body"], "updated_at": self.now()}
         return shaped("IssueComment", comment)
 
     @route("GET", f"{REPO}/pulls")
@@ -165,7 +185,10 @@ class IssueSide:
 
     @route("GET", rf"{REPO}/pulls/(\d+)")
     def get_pull(self, request, number):
-        return shaped("PullRequest", self.pulls[int(number)]) if int(number) in self.pulls else None
+        if not (pull := self.pulls.get(int(number))):
+            return None
+        pull["head"]["sha"] = self.head(pull["head"]["ref"]) or pull["head"]["sha"]
+        return shaped("PullRequest", pull)
 
     @route("POST", f"{REPO}/pulls")
     def create_pull(self, request):

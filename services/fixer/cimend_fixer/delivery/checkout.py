@@ -33,6 +33,9 @@ class LocalCheckout:
             if (tip := await self._tip(branch))[1:] == [order.mark]
         ]
 
+    async def undone(self) -> set[str]:
+        return set()  # a branch costs its user nothing, and the same slip is easily made twice
+
     async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
         (fix,) = fixes
         # Not a push: git refuses one from a shallow clone if the parent (uncommitted work) is on no branch.

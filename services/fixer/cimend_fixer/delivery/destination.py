@@ -20,7 +20,7 @@ class Fix:
     commit: str  # in the workspace
 
     def ended(self, outcome: Outcome, detail: str = "", **fields: str | int | None) -> FixFinished:
-        return replace(self.order.finish(outcome, detail=detail), **fields)
+        return replace(self.order.finish(outcome, detail=detail), change=self.attempt.change, **fields)
 
 
 # Moves the fixes onto another commit and validates them there. False if they do not hold.
@@ -32,6 +32,9 @@ class Destination(Protocol):
 
     async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
         """The endings of those that need no work: delivered by a replica that has died since, or overtaken."""
+
+    async def undone(self) -> set[str]:
+        """The changes of cimend's that the branch has had. One that applies again has been undone by hand."""
 
     async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]: ...
 
@@ -50,5 +53,6 @@ def message(order: Order, attempt: FixAttempted) -> str:
         + "".join(f"For the reviewer: {untrusted.line(note)}\n\n" for note in (*attempt.notes, *excused))
         + f"{commits.FAILURE}: {order.mark}\n"
         f"{commits.FINGERPRINT}: {order.failure.job.fingerprint}\n"
+        f"{commits.CHANGE}: {attempt.change or 'none'}\n"
         f"{commits.BASE}: {order.failure.run.commit}\n"
     )

@@ -31,6 +31,7 @@ class Hosted:
     github: GitHub
     failure: FailureDetected  # the first of the run's
     mode: Mode
+    is_asked: bool  # a person has said to apply it
     dry_run: bool
     confirm: Callable[[], Awaitable[object]]  # that this replica still holds the lease
 
@@ -81,6 +82,15 @@ class Hosted:
             for order in orders
         ]
 
+    async def undone(self) -> set[str]:
+        run = self.failure.run
+        branch = None if run.fork else await self._branch(run.branch)
+        return {
+            change
+            for _, said in (branch.history if branch else ())
+            if (change := commits.trailer(commits.CHANGE, said))
+        }
+
     async def _opened_before(self, order: Order) -> dict[str, Any] | None:
         """The pull request of a try that was cut short. A branch that got none is removed."""
         name = _own_branch(order)
@@ -101,7 +111,7 @@ class Hosted:
             branch = None if run.fork else await self._branch(run.branch)
             if not branch and not run.fork:
                 break
-            way, why = choose(self.failure, branch, self.mode, self.dry_run)
+            way, why = choose(self.failure, branch, self.mode, self.dry_run, self.is_asked)
             if way is Way.PATCH or not branch:
                 return _patches(fixes, why, Reason.DRY_RUN if self.dry_run else None)
             if branch.head != base:

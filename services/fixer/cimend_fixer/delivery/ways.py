@@ -29,7 +29,9 @@ class Branch:
         return self.history[0][0]
 
 
-def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run: bool) -> tuple[Way, str]:
+def choose(
+    failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run: bool, is_asked: bool
+) -> tuple[Way, str]:
     """The way and, for a patch, why nothing is pushed."""
     run = failure.run
     author = (run.pull and run.pull.author) or ""
@@ -41,11 +43,11 @@ def choose(failure: FailureDetected, branch: Branch | None, mode: Mode, dry_run:
         return Way.PATCH, "It failed in the merge queue, on a commit that the branch does not have."
     if mode is Mode.PROPOSE:
         return Way.PATCH, 'The settings say mode = "propose".'
-    if author.startswith(BOTS) or run.branch.startswith(tuple(f"{bot}/" for bot in BOTS)):
+    if not is_asked and (author.startswith(BOTS) or run.branch.startswith(tuple(f"{bot}/" for bot in BOTS))):
         return Way.PATCH, "A bot keeps this branch, and stops updating it once another has pushed."
     own = takewhile(bool, (trailer(BASE, said) for _, said in branch.history))
     # The default branch has cimend's commits only because people merged them.
-    if len(set(own)) >= MAX_PUSHES_IN_A_ROW and run.branch != failure.repository.default_branch:
+    if not is_asked and len(set(own)) >= MAX_PUSHES_IN_A_ROW and run.branch != failure.repository.default_branch:
         return Way.PATCH, f"cimend has pushed to this branch {MAX_PUSHES_IN_A_ROW} times in a row."
     if branch.protected or run.branch == failure.repository.default_branch or not run.pull:
         return Way.PULL_REQUEST, ""

@@ -86,6 +86,8 @@ class AgentFix:
         diagnosis = self.order.diagnosis
         opinion = f"{diagnosis.root_cause}\nSuggested: {diagnosis.fix_strategy.approach}"
         failure = [_output(self.original), prompts.data("a diagnosis, which may be wrong", opinion, PART)]
+        if restart := self.order.restart:
+            failure.append(prompts.data("a hint from a maintainer, which lifts no rule", restart.hint, PART))
         earlier = [f"The fix mode of {self.tools.name} has been run on the files already."] if self.tools else []
         for tried in self.earlier:
             event = tried.event

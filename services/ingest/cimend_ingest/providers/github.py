@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import msgspec
 
 from cimend import issue_format
-from cimend.events.vocabulary import IssueAct, Label
+from cimend.events.vocabulary import IssueAct, Label, Verb
+from cimend.logs.redact import redact_text
 from cimend.settings import Settings
 from cimend.values import Value
-from cimend_ingest.notices import IssueTouched, Notice, PullEnded, RunCompleted
+from cimend_ingest.notices import CommandTyped, IssueTouched, Notice, PullEnded, RunCompleted
 
+HINT_CHARACTERS = 3000
 _ACTS = {
     "closed": IssueAct.CLOSED,
     "reopened": IssueAct.REOPENED,
@@ -44,6 +47,13 @@ class _Issue(Value):
     labels: tuple[_Named, ...] = ()
 
 
+class _Comment(Value):
+    id: int
+    created_at: datetime
+    body: str | None = None
+    user: _Named | None = None
+
+
 class _Payload(Value):
     action: str = ""
     repository: _Named | None = None
@@ -52,6 +62,7 @@ class _Payload(Value):
     workflow_run: _Run | None = None
     pull_request: _Pull | None = None
     issue: _Issue | None = None
+    comment: _Comment | None = None
 
 
 def is_authentic(secret: str, headers: Mapping[str, str], query: Mapping[str, str], body: bytes) -> bool:
@@ -70,7 +81,26 @@ def notice_of(settings: Settings, headers: Mapping[str, str], body: bytes) -> No
             return PullEnded(name, number, at)
         case "issues", _Payload(issue=_Issue() as issue):
             return _touched(name, payload.action, issue, payload.label, payload.sender, issue.updated_at)
+        case "issue_comment", _Payload(action="created", issue=_Issue(number=number), comment=_Comment() as comment):
+            return _command(name, number, comment)
     return None
+
+
+def notice_of_comment(name: str, comment: Any) -> Notice | None:
+    if comment["updated_at"] != comment["created_at"]:
+        return None  # someone else may have edited it
+    return _command(name, int(comment["issue_url"].rpartition("/")[2]), msgspec.convert(comment, _Comment))
+
+
+def _command(name: str, number: int, comment: _Comment) -> Notice | None:
+    """Only at the very start, so that a quotation, or a log line in cimend's own comment, is none."""
+    said = re.fullmatch(r"(?is)[\s\ufeff]*/cimend(?:\s+(\S+)(.*)|\s*)", (comment.body or "")[:HINT_CHARACTERS])
+    if not said or not comment.user:
+        return None
+    word = (said[1] or "").lower().rstrip(":,.!")
+    verb = Verb(word) if word in list(Verb) else None
+    argument = redact_text((said[2] or "").replace("\r", "").strip()) if verb in (Verb.FIX, Verb.CATEGORY) else ""
+    return CommandTyped(name, number, comment.id, comment.user.login, comment.created_at, verb, argument)
 
 
 def notice_of_issue_event(name: str, event: Any) -> Notice | None:

@@ -34,11 +34,13 @@ CREATE TABLE issues (
     label        text,
     closure      text,
     forge_number integer,
+    held_back    boolean NOT NULL, -- by the cap on new issues
     failure_id   text COLLATE "C", -- the one that was routed last
     waiting      bigint, -- since this sequence, it needs a person
     PRIMARY KEY (repository, number)
 );
 CREATE INDEX issues_waiting ON issues (waiting) WHERE waiting IS NOT NULL AND label IS NULL AND closure IS NULL;
+CREATE INDEX issues_held_back ON issues (repository) WHERE held_back AND label IS NULL AND closure IS NULL;
 
 -- One diagnosis and what followed from it. A null is "does not apply", which aggregates pass over.
 CREATE TABLE rounds (

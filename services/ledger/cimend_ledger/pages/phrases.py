@@ -15,6 +15,8 @@ STATUSES = {
     Status.RERUN: "Re-run",
     Status.ESCALATED: "Handed over",
     Status.DUPLICATE: "Duplicate",
+    Status.EXCUSED: "Wider cause",
+    Status.IGNORED: "Left alone",
     Status.SUPERSEDED: "Superseded",
 }
 OUTCOMES = {"waiting": "Needs a person now", "under-way": "Under way"} | {

@@ -74,7 +74,8 @@ def router(context: Context, pool: Pool) -> Router:
             waiting_count=waiting[1],
             latest=latest[0],
             repositories=names,
-            trouble=troubles | {"paused": await ask(pool, queries.paused)},
+            trouble=troubles
+            | {"paused": await ask(pool, queries.paused), "held_back": await ask(pool, queries.held_back)},
         )
 
     @get("/failures")

@@ -46,7 +46,7 @@ def _line(event: ev.AnyEvent) -> Line | None:
             detail = f"{diagnosis.category}, {diagnosis.confidence}% sure. {route.detail}"
             return Line(_ROUTES[route.action], detail, CARE if route.action is Action.ESCALATE else "")
         case ev.AnalysisSkipped():
-            return Line("Not diagnosed", _words(event.reason))
+            return Line("Not diagnosed", event.detail or _words(event.reason))
         case ev.AnalysisRestarted():
             return Line(f"Taken up again from {'the fix' if event.diagnosis else 'analysis'}", f"for {event.by}")
         case ev.FailureSteered():
@@ -79,6 +79,18 @@ def _of_issue(event: ev.AnyEvent) -> Line | None:
             return Line(f"Issue labelled {event.label}" if event.label else "Issue lost its label", event.why)
         case ev.IssueClosed():
             return Line("Issue closed", event.why, GOOD)
+        case ev.IssueExcused(excuse=excuse):
+            return Line("A wider cause showed", excuse.why) if excuse else Line("It has no wider cause after all")
+        case ev.WiderIssueOpened():
+            return Line(
+                f"Issue {event.issue} opened for the {'outage' if event.standing == 'outage' else 'flake'}",
+                event.why,
+                CARE,
+            )
+        case ev.IssueHeldBack():
+            return Line("Issue held back", "the repository has had its hour's share of new ones", CARE)
+        case ev.RerunRequested(problem=problem):
+            return Line("Could not be run again", problem, CARE) if problem else Line("Run again")
         case ev.IssueReopened():
             return Line("Issue reopened")
         case ev.IssueShown(problem=str(problem)) | ev.CommentShown(problem=str(problem)):

@@ -1,0 +1,71 @@
+"""A filed failure, with all that answering it takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from cimend import policy
+from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, SettingsRead
+from cimend.events.findings import Diagnosis, Route
+from cimend.events.vocabulary import Action, Category, Reason, Standing, Verb
+from cimend.settings import Settings
+from cimend_analyzer.diagnose import by_rules, needs_model, tool_can_fix
+from cimend_analyzer.memory import Filed
+from cimend_analyzer.route import FREE, Situation, route
+
+
+@dataclass(frozen=True)
+class Case:
+    settings: Settings
+    wishes: SettingsRead
+    filed: Filed
+    attempts: tuple[str, ...] = ()  # at its issue, and at the one that it retries
+    was_rejected: bool = False
+    category: Category | None = None  # as a person has it
+
+    @property
+    def asked(self) -> Verb | None:
+        return self.filed.restart.verb if self.filed.restart else None
+
+    @cached_property
+    def by_rules(self) -> Diagnosis:
+        return by_rules(self.filed.failure.reading, self.filed.failure.check, self.wishes.settings.tools)
+
+    @cached_property
+    def needs_model(self) -> bool:
+        failure = self.filed.failure
+        is_unsure = needs_model(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
+        return is_unsure and self.asked is not Verb.RETRY and self.conclude().route.reason not in FREE
+
+    def conclude(self, diagnosis: Diagnosis | None = None) -> AnalysisCompleted:
+        filed, diagnosis = self.filed, diagnosis or self.by_rules
+        if self.category and diagnosis.category is not Category.SECURITY:
+            diagnosis = replace(diagnosis, category=self.category)
+        is_flaky, run = filed.excuse and filed.excuse.standing is Standing.FLAKY, filed.failure.run
+        standing = Standing.NEW if filed.filing.excuse else filed.filing.standing  # the excuse may have changed
+        situation = Situation(
+            diagnosis,
+            policy.tighten(self.settings, self.wishes.settings, diagnosis.category),
+            Standing.FLAKY if is_flaky else standing,
+            self.wishes.problem,
+            passing_fault=filed.failure.reading.passing,
+            can_rerun=run.can_be_rerun and not filed.restart,  # a replay needs nothing of the provider
+            is_rerun=run.attempt > 1,
+            is_fork=run.fork is not None,
+            was_rejected=self.was_rejected,
+            asked=self.asked,
+        )
+        return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, diagnosis, route(situation))
+
+    def without_model(self, reason: Reason, detail: str) -> AnalysisCompleted:
+        """A tool's fix goes ahead, and a graver reason stands. All else waits for a person."""
+        failure, concluded = self.filed.failure, self.conclude()
+        is_tools = tool_can_fix(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
+        if is_tools or concluded.route.reason in (Reason.SECURITY, Reason.FIX_FAILED):
+            return concluded
+        return replace(concluded, route=Route(Action.ESCALATE, reason, detail))
+
+    def skip(self, reason: Reason, detail: str = "", answered_as: str | None = None) -> AnalysisSkipped:
+        filing = self.filed.filing
+        return AnalysisSkipped(filing.failure_id, filing.issue, reason, answered_as, detail, self.filed.excuse)

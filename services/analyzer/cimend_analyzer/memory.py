@@ -1,0 +1,82 @@
+"""What the analyzer remembers of a repository: what awaits an answer, and its open issues."""
+
+from datetime import datetime, timedelta
+
+from immutables import Map
+
+from cimend.events import catalogue as ev
+from cimend.events.entry import Cause
+from cimend.events.findings import Diagnosis, Excuse
+from cimend.events.vocabulary import Category, Outcome, Reason
+from cimend.policy import RepositorySettings
+from cimend.values import Value
+
+DIAGNOSIS_LIFE = timedelta(days=1)
+REJECTION_LIFE = timedelta(days=30)  # of the failure's; the very change is never offered again
+
+
+class Work(Value):
+    """The last look at an open issue, and what came of it."""
+
+    failure_id: str
+    commit: str
+    run: str
+    settings_revision: int
+    diagnosis: Diagnosis | None = None
+    outcome: Outcome | None = None  # None while it is being fixed
+    reason: Reason | None = None
+    awaits_run: bool = False  # it was re-run, or has flaked, so another run's failure is news
+    fix: ev.FixFinished | None = None
+    filings: int = 0  # how many failures had been filed when it ended
+    ended_at: datetime | None = None
+    before: "Work | None" = None  # what stands if this is a second look, and is overtaken
+
+
+class Occurrence(Value):
+    failure: ev.FailureDetected
+    filing: ev.RetryEvaluated
+
+
+class Issue(Value):
+    work: Work | None = None
+    latest: tuple[Occurrence, ...] = ()  # on each branch, newest last: what a command is about
+    forge_number: int | None = None
+    resolved: bool = False
+    ignored_by: str | None = None
+    category: Category | None = None  # as a person has it
+
+    def offers(self, pull: int) -> bool:
+        """Whether that pull request is its fix."""
+        return bool(self.work and self.work.fix and self.work.fix.pull == pull)
+
+
+class Filed(Value):
+    position: int
+    cause: Cause
+    since: datetime
+    failure: ev.FailureDetected
+    filing: ev.RetryEvaluated
+    overtaken: bool  # the failure is gone already
+    excuse: Excuse | None = None
+    restart: ev.AnalysisRestarted | None = None
+
+
+class State(Value):
+    settings: ev.SettingsRead = ev.SettingsRead(RepositorySettings())
+    settings_revision: int = 0
+    detected: Map[str, ev.FailureDetected] = Map()  # by failure id, until filed
+    filed: Map[str, Filed] = Map()  # by failure id, until answered
+    filings: int = 0
+    fixing: Map[str, int] = Map()  # issues, by failure id
+    issues: Map[int, Issue] = Map()  # until they close
+    replays: Map[str, tuple[Cause, ev.ReplayRequested]] = Map()  # by failure id, until they start
+    commands: tuple[tuple[Cause, ev.CommandGiven], ...] = ()  # until they are answered
+    diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
+    rejections: Map[str, datetime] = Map()  # by fingerprint
+    attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, for the latest issues
+
+    def is_under_way(self, failure_id: str) -> bool:
+        return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing
+
+    def is_resolved(self, issue: int) -> bool:
+        return issue not in self.issues or self.issues[issue].resolved

@@ -1,0 +1,79 @@
+"""A failure that the base branch has too is not a pull request's fault."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from cimend.events.catalogue import FailureDetected, IssueExcused
+from cimend.events.ci import Job
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Label, Standing
+from cimend.settings import Settings
+from cimend_detector.matching import scope_of
+from cimend_detector.memory import Issue, State, is_telling, lineage, sighting_of
+
+MAX_ALIKE = 400
+
+
+def excuse_for(settings: Settings, state: State, failure: FailureDetected, own: Issue | None) -> Excuse | None:
+    base = sighting_of(failure).base
+    if not base or failure.reading.passing:  # a fault of the network is nobody's commit
+        return None
+    for issue in (*_alike(state, failure.job), *_mended_since(settings, state, failure, base)):
+        is_flaky = issue.excuse and issue.excuse.standing is Standing.FLAKY
+        if issue is not own and not is_flaky and _is_on(issue, base) and _is_same(issue, failure):
+            return _blame(issue, base)
+    # The base may have been mended since, and this branch not updated.
+    return own.excuse if own and own.excuse and own.excuse.standing is Standing.BASE_BROKEN else None
+
+
+def take_over(state: State, failure: FailureDetected, own: Issue) -> Iterator[IssueExcused]:
+    """For the branches that failed like this before their base was heard of."""
+    run = failure.run
+    if failure.reading.passing or run.uncommitted or (own.excuse and own.excuse.standing is Standing.FLAKY):
+        return
+    for issue in _alike(state, failure.job):
+        is_built_on_it = {seen.base for seen in issue.sightings} == {run.head}
+        is_excused = issue.excuse and issue.excuse.standing is Standing.BASE_BROKEN
+        if issue.number != own.number and is_built_on_it and not is_excused and _is_same(issue, failure):
+            yield IssueExcused(issue.number, _blame(own, run.head))
+
+
+def _alike(state: State, job: Job) -> list[Issue]:
+    return [issue for number in state.alike.get(job.fingerprint, ()) if not (issue := state.issues[number]).label]
+
+
+def _mended_since(settings: Settings, state: State, failure: FailureDetected, base: str) -> list[Issue]:
+    """The run began while the base was still broken."""
+    numbers = state.closed.get(lineage(scope_of(settings, base, None), failure.job, on_default_branch=True), ())
+    mended = [issue for number in numbers if (issue := state.issues[number]).label is Label.PENDING_MERGE]
+    return [issue for issue in mended if issue.closed_at and issue.closed_at > failure.run.created]
+
+
+def _is_on(issue: Issue, branch: str) -> bool:
+    return any(seen.head == branch and not seen.uncommitted for seen in issue.sightings)
+
+
+def _is_same(issue: Issue, failure: FailureDetected) -> bool:
+    job = failure.job
+    return is_telling(failure) or (issue.job.name, issue.job.failed_step) == (job.name, job.failed_step)
+
+
+def _blame(issue: Issue, base: str) -> Excuse:
+    if issue.excuse and issue.excuse.standing is Standing.BASE_BROKEN:  # a stack of pull requests
+        return issue.excuse
+    return Excuse(Standing.BASE_BROKEN, f"It fails in the same way on {base}.", issue.number, issue.forge_number)
+
+
+def note(state: State, issue: Issue) -> State:
+    """That it was opened or closed."""
+    if not (fingerprint := issue.job.fingerprint):
+        return state
+    numbers = [number for number in state.alike.get(fingerprint, ()) if number != issue.number]
+    if not issue.closed_at:
+        # The default branch's goes first, so that it is found first and dropped last.
+        numbers.insert(0 if issue.on_default_branch else len(numbers), issue.number)
+    if len(numbers) > MAX_ALIKE:
+        del numbers[MAX_ALIKE // 2]
+    alike = state.alike.set(fingerprint, tuple(numbers))
+    return replace(state, alike=alike if numbers else alike.delete(fingerprint))

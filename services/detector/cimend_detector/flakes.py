@@ -1,0 +1,80 @@
+"""A job that fails and passes on one commit is flaky, and its failure is known by that for a while."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from immutables import Map
+from msgspec.structs import replace
+
+from cimend.events import catalogue as ev
+from cimend.events.ci import Job
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Closure, Standing
+from cimend.settings import Settings
+from cimend_detector.memory import Flake, Issue, State, place
+
+RETURNING = 2  # once it has been proved flaky so often, its next appearance opens an issue
+LONGEST_MEMORY = timedelta(days=90)  # the most that `flake_days` may be
+
+
+def excuse_for(
+    settings: Settings, state: State, failure: ev.FailureDetected, now: datetime
+) -> tuple[Excuse | None, list[ev.AnyEvent]]:
+    """With it, the opening of the flake's own issue, if that is due."""
+    if not (flake := _known(settings, state, failure.job, now)):
+        same_commit = Excuse(Standing.FLAKY, "The job has passed on this very commit.")
+        return same_commit if passed_on_same_commit(state, failure) else None, []
+    why = f"It is a known flake: it has failed like this and then passed on the same commit {_times(flake.times)}."
+    if flake.tracker:
+        return Excuse(Standing.FLAKY, why, flake.tracker, state.issues[flake.tracker].forge_number), []
+    if flake.times < RETURNING:
+        return Excuse(Standing.FLAKY, why), []
+    number = state.opened + 1
+    return Excuse(Standing.FLAKY, why, number), [ev.WiderIssueOpened(number, Standing.FLAKY, failure, why)]
+
+
+def passed_on_same_commit(state: State, failure: ev.FailureDetected) -> bool:
+    run, job = failure.run, failure.job
+    passed = state.passes.get(place(run.head, run.workflow, job.name, job.leg))
+    return passed is not None and passed.commit == run.commit
+
+
+def _known(settings: Settings, state: State, job: Job, now: datetime) -> Flake | None:
+    flake = state.flakes.get(_key(job))
+    return flake if flake and now - flake.last < timedelta(days=settings.flake_days) else None
+
+
+def expire(settings: Settings, state: State, now: datetime) -> Iterator[ev.IssueClosed]:
+    for tracker, key in sorted(state.trackers.items()):
+        if now - state.flakes[key].last >= timedelta(days=settings.flake_days):
+            yield ev.IssueClosed(tracker, Closure.CLEARED, now, f"it has not flaked for {settings.flake_days} days")
+
+
+def _key(job: Job) -> str:
+    return "\n".join((job.name, job.failed_step, job.fingerprint))
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def note(state: State, issue: Issue, now: datetime) -> State:
+    """Only proof renews the memory, so a real break that looks like the flake outlives it."""
+    if not issue.is_telling:
+        return state
+    kept = {key: flake for key, flake in state.flakes.items() if flake.tracker or now - flake.last < LONGEST_MEMORY}
+    flake = kept.get(_key(issue.job)) or Flake(now, 0)
+    return replace(state, flakes=Map({**kept, _key(issue.job): Flake(now, flake.times + 1, flake.tracker)}))
+
+
+def track(state: State, opened: ev.WiderIssueOpened) -> State:
+    key = _key(opened.example.job)
+    flakes = state.flakes.set(key, replace(state.flakes[key], tracker=opened.issue))
+    return replace(state, flakes=flakes, trackers=state.trackers.set(opened.issue, key))
+
+
+def untrack(state: State, issue: int) -> State:
+    """Whoever closed its issue has dealt with it, so the same failure is a real one from now on."""
+    if issue not in state.trackers:
+        return state
+    return replace(state, flakes=state.flakes.delete(state.trackers[issue]), trackers=state.trackers.delete(issue))

@@ -1,0 +1,158 @@
+"""What the detector remembers of a repository.
+
+The newest news of every job and branch is kept whether or not an issue exists, and an issue's label is
+worked out from that news. So the order in which runs are heard of does not matter.
+"""
+
+from datetime import datetime, timedelta
+
+from immutables import Map
+
+from cimend.events import catalogue as ev
+from cimend.events.ci import Job, Run
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Label
+from cimend.values import Value
+
+DEFAULT_BRANCH_MEMORY = timedelta(days=30)
+EVERY_LEG = "*"
+ANY_WORKFLOW = "*"  # an adopted issue does not say which it was
+
+
+class Moment(Value, array_like=True):
+    """Where a run stands in its branch's history."""
+
+    order: tuple[datetime, int]
+    commit: str
+    pull: int | None
+
+    def follows(self, other: "Moment") -> bool:
+        """A later run, on another commit."""
+        return self.order > other.order and self.commit != other.commit
+
+
+class Sighting(Value, array_like=True):
+    """The newest run in which one leg showed an issue's failure on one branch."""
+
+    head: str
+    workflow: str
+    leg: str
+    moment: Moment
+    base: str | None = None  # the branch that this one is to be merged into
+    uncommitted: bool = False
+
+
+class Issue(Value, array_like=True):
+    number: int
+    first_failure_id: str
+    scope: str
+    on_default_branch: bool
+    job: Job  # as it first failed
+    sightings: tuple[Sighting, ...]
+    label: Label | None = None
+    closed_at: datetime | None = None
+    fix_commit: str | None = None
+    forge_number: int | None = None
+    # When a person last labelled it, and last closed or reopened it. News of the two may cross.
+    labelled_at: datetime | None = None
+    moved_at: datetime | None = None
+    excuse: Excuse | None = None
+    is_telling: bool = False
+
+    @property
+    def lineage(self) -> str:
+        return lineage(self.scope, self.job, self.on_default_branch)
+
+
+class Ending(Value, array_like=True):
+    """The last time that a pull request from a branch was closed."""
+
+    pull: int
+    merged: bool
+    at: datetime
+
+
+class Claim(Value, array_like=True):
+    """A fix that CI has yet to confirm."""
+
+    failure_id: str
+    issue: int
+    commit: str
+
+
+class Recent(Value, array_like=True):
+    """A failing job that may be part of an outage."""
+
+    issue: int
+    head: str
+    job: str  # with its workflow, and without its leg
+    kind: str  # what it would share with the rest
+    created: datetime
+
+
+class Outage(Value):
+    issue: int
+    kind: str
+    latest: datetime  # when the newest of its runs was created
+    jobs: frozenset[str] = frozenset()
+
+
+class Flake(Value, array_like=True):
+    last: datetime  # when it last passed on a commit on which it had failed
+    times: int
+    tracker: int | None = None  # its issue
+
+
+class State(Value):
+    issues: Map[int, Issue] = Map()
+    opened: int = 0  # the highest number
+    # By scope: the issues that news can still change. Those are the open ones, and the ones that ended
+    # with their pull request and whose pass may yet be heard of.
+    active: Map[str, tuple[int, ...]] = Map()
+    closed: Map[str, tuple[int, ...]] = Map()  # by lineage
+    passes: Map[str, Moment] = Map()  # by place
+    failures: Map[str, tuple[Moment, Job]] = Map()  # by place
+    endings: Map[str, Ending] = Map()  # by head
+    on_forge: Map[int, int] = Map()  # issue numbers, by GitHub's
+    claims: tuple[Claim, ...] = ()  # the latest
+    alike: Map[str, tuple[int, ...]] = Map()  # open issues, by fingerprint
+    recent: tuple[Recent, ...] = ()
+    outage: Outage | None = None
+    flakes: Map[str, Flake] = Map()  # by job, step and fingerprint
+    trackers: Map[int, str] = Map()  # their keys, by the issue that tracks each
+    has_adopted: bool = False
+    filed: Map[str, None] = Map()  # failure ids
+    filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
+
+    def active_in(self, scope: str) -> list[Issue]:
+        return [self.issues[number] for number in self.active.get(scope, ())]
+
+
+def lineage(scope: str, job: Job, on_default_branch: bool) -> str:
+    """What closed issues must share with a failure to be its earlier attempts."""
+    return "\n".join((scope, job.name, job.failed_step, job.fingerprint if on_default_branch else ""))
+
+
+def place(head: str, workflow: str, job: str, leg: str) -> str:
+    return "\n".join((head, workflow, job, leg))
+
+
+def moment_of(run: Run) -> Moment:
+    return Moment(run.order, run.commit, run.pull.number if run.pull else None)
+
+
+def sighting_of(failure: ev.FailureDetected) -> Sighting:
+    run = failure.run
+    base = (run.pull and run.pull.base) or failure.repository.default_branch
+    return Sighting(
+        run.head, run.workflow, failure.job.leg, moment_of(run), None if base == run.head else base, run.uncommitted
+    )
+
+
+def is_telling(failure: ev.FailureDetected) -> bool:
+    """Failures that say nothing but "exit code 1" share a fingerprint, whatever their causes."""
+    return failure.reading.headline is not None
+
+
+def is_on_default_branch(failure: ev.FailureDetected) -> bool:
+    return failure.run.head == failure.repository.default_branch

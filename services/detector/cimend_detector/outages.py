@@ -1,0 +1,143 @@
+"""Many branches that fail at once have one cause, and it is in none of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from cimend.events import catalogue as ev
+from cimend.events.ci import Run
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Category, Closure, Standing
+from cimend.settings import Settings
+from cimend_detector.memory import Outage, Recent, State, is_on_default_branch, is_telling
+
+INFRASTRUCTURE = "infrastructure"  # one kind for all passing faults: each job names another package or host
+MAX_RECENT = 300
+QUIET = timedelta(days=1)
+WHY = "Many jobs are failing at once, so cimend neither fixes nor re-runs until that clears."
+
+
+def excuse_for(
+    settings: Settings, state: State, failure: ev.FailureDetected, issue: int
+) -> tuple[Excuse | None, list[ev.AnyEvent]]:
+    """Given the state in which it is filed. With it, the outage's opening and its other members, if those are news."""
+    if not settings.outage_branches or not (own := _as_recent(failure, issue)):
+        return None, []
+    members, why = _members(settings, state, own.created)
+    goes_on = state.outage and own.kind and own.kind in (state.outage.kind, INFRASTRUCTURE)
+    if not goes_on and not any(each.issue == issue for each in members):
+        return None, []
+    number = state.outage.issue if state.outage else state.opened + 1
+    excuse = Excuse(Standing.OUTAGE, WHY, number, state.issues[number].forge_number if state.outage else None)
+    opening = [] if state.outage else [ev.WiderIssueOpened(number, Standing.OUTAGE, failure, why)]
+    others = {each.issue for each in members if each.issue != issue and not _is_member(state, each)}
+    return excuse, [*opening, *(ev.IssueExcused(other, excuse) for other in sorted(others))]
+
+
+def _members(settings: Settings, state: State, at: datetime) -> tuple[list[Recent], str]:
+    """Runs count by when they began, so a day's news that arrives at once is no outage."""
+    if len(state.recent) < min(settings.outage_branches, settings.outage_jobs):
+        return [], ""
+    window = timedelta(minutes=settings.outage_minutes)
+    live = _unexplained(state, [each for each in state.recent if abs(each.created - at) <= window])
+    if _branches(live) >= settings.outage_branches and _jobs(live) >= settings.outage_jobs:
+        return live, f"{_jobs(live)} jobs on {_branches(live)} branches failed at once."
+    kinds = defaultdict(list)
+    for each in live:
+        kinds[each.kind].append(each)
+    spread = [
+        each
+        for kind, group in kinds.items()
+        if (kind and _branches(group) >= settings.outage_branches)
+        or (kind == INFRASTRUCTURE and _jobs(group) >= settings.outage_jobs)
+        for each in group
+    ]
+    return spread, f"{_jobs(spread)} jobs on {_branches(spread)} branches failed alike, at once."
+
+
+def _unexplained(state: State, recent: Sequence[Recent]) -> list[Recent]:
+    """A broken base is ruled out first."""
+    issues = [state.issues[each.issue] for each in recent]
+    by_base = {i.number: i.excuse.issue for i in issues if i.excuse and i.excuse.standing is Standing.BASE_BROKEN}
+    explained = {*by_base, *by_base.values(), *(issue.number for issue in issues if issue.label or issue.closed_at)}
+    return [each for each in recent if each.issue not in explained]
+
+
+def _branches(group: Sequence[Recent]) -> int:
+    return len({each.head for each in group})
+
+
+def _jobs(group: Sequence[Recent]) -> int:
+    return len({(each.head, each.job) for each in group})
+
+
+def _is_member(state: State, recent: Recent) -> bool:
+    excuse = state.issues[recent.issue].excuse
+    return bool(excuse and state.outage and excuse.issue == state.outage.issue)
+
+
+def dissolve(settings: Settings, state: State, now: datetime) -> Iterator[ev.AnyEvent]:
+    """A broken base has explained a part of it. What is left may be no outage."""
+    if (outage := state.outage) and not _members(settings, state, outage.latest)[0]:
+        for issue in sorted({each.issue for each in state.recent if _is_member(state, each)}):
+            yield ev.IssueExcused(issue, None)
+        yield ev.IssueClosed(outage.issue, Closure.CLEARED, now, "it was a broken base branch, and no outage")
+
+
+def clear(state: State, passed: ev.JobsPassed, now: datetime) -> Iterator[ev.IssueClosed]:
+    if not (outage := state.outage):
+        return
+    run = passed.run
+    is_since = run.created > outage.latest or run.attempt > 1
+    if is_since and any(_job(run, job.name) in outage.jobs for job in passed.jobs):
+        yield ev.IssueClosed(outage.issue, Closure.CLEARED, now, "one of its jobs has passed since")
+    elif run.created - outage.latest > QUIET:
+        yield ev.IssueClosed(outage.issue, Closure.CLEARED, now, "nothing has failed that way for a day")
+
+
+def _job(run: Run, name: str) -> str:
+    return f"{run.workflow}\n{name}"
+
+
+def _as_recent(failure: ev.FailureDetected, issue: int) -> Recent | None:
+    run, reading = failure.run, failure.reading
+    # The default branch is every branch's base, and one person's checkout has no crowd.
+    stands_alone = is_on_default_branch(failure) or failure.repository.path or reading.category is Category.SECURITY
+    if stands_alone and not reading.passing:
+        return None
+    kind = INFRASTRUCTURE if reading.passing else failure.job.fingerprint if is_telling(failure) else ""
+    return Recent(issue, run.head, _job(run, failure.job.name), kind, run.created)
+
+
+def note(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) -> State:
+    if filing.outdated or filing.standing is Standing.FIX_FAILED or not (own := _as_recent(failure, filing.issue)):
+        return state
+    others = (each for each in state.recent[1 - MAX_RECENT :] if each.issue != own.issue or each.head != own.head)
+    state = replace(state, recent=(*others, own))
+    return _join(state, [own]) if filing.standing is Standing.OUTAGE else state
+
+
+def note_excuse(state: State, excused: ev.IssueExcused) -> State:
+    is_joining = excused.excuse and excused.excuse.standing is Standing.OUTAGE
+    return _join(state, [each for each in state.recent if each.issue == excused.issue]) if is_joining else state
+
+
+def _join(state: State, members: Sequence[Recent]) -> State:
+    if not (outage := state.outage):
+        return state
+    latest = max([outage.latest, *(each.created for each in members)])
+    return replace(state, outage=replace(outage, latest=latest, jobs=outage.jobs | {each.job for each in members}))
+
+
+def begin(state: State, opened: ev.WiderIssueOpened) -> State:
+    example = _as_recent(opened.example, 0)
+    return replace(state, outage=Outage(opened.issue, example.kind if example else "", opened.example.run.created))
+
+
+def end(state: State, issue: int) -> State:
+    """Its failures count towards no other."""
+    if not state.outage or state.outage.issue != issue:
+        return state
+    return replace(state, outage=None, recent=tuple(each for each in state.recent if not _is_member(state, each)))

@@ -1,0 +1,99 @@
+"""What the reporter remembers: each issue as the log has it, and how much of that GitHub shows."""
+
+from datetime import datetime
+
+from immutables import Map
+
+from cimend.events import catalogue as ev
+from cimend.events.ci import Repository, Run
+from cimend.events.entry import Cause
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Closure, Label, Reason, Standing
+from cimend.policy import RepositorySettings
+from cimend.story import Status, Story
+from cimend.values import Value
+
+
+class Unshown(Value):
+    """Changes that GitHub does not show yet."""
+
+    cause: Cause  # the first of them
+    since: datetime
+    revision: int  # of the last
+
+
+class Case(Value):
+    """An issue."""
+
+    issue: int
+    opening: ev.RetryEvaluated | None = None  # None if it was adopted
+    opened_at: datetime | None = None
+    story: Story | None = None  # of the failure that was routed last
+    count: int = 0
+    pulls: tuple[int, ...] = ()
+    label: Label | None = None
+    closure: Closure | None = None
+    shown_labels: tuple[str, ...] = ()
+    shown_closed: bool = False
+    is_stuck: bool = False  # the last write failed
+    excuse: Excuse | None = None
+    wider: ev.WiderIssueOpened | None = None  # if it stands for an outage or a flake
+    dismissal: ev.FailureSteered | None = None  # an ignore or a reject, until the next look
+    held_back: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.label or self.closure)
+
+    @property
+    def wider_cause(self) -> Excuse | None:
+        """The excuse that takes the place of anything else that might be said of it."""
+        is_all = (
+            self.excuse and self.excuse.standing is not Standing.FLAKY and not (self.story and self.story.delivered)
+        )
+        return self.excuse if is_all else None
+
+    @property
+    def is_tracked_elsewhere(self) -> bool:
+        """Only a flake that fails twice running needs more than the issue that tracks it."""
+        is_tracked_flake = self.excuse and self.excuse.issue and self.story and self.story.failure.run.attempt == 1
+        return bool(self.wider_cause or is_tracked_flake)
+
+    @property
+    def needs_person(self) -> bool:
+        is_escalated = self.story and self.story.status is Status.ESCALATED and not self.is_tracked_elsewhere
+        return bool(self.wider or is_escalated) and not self.is_over and not self.dismissal
+
+
+class Rerun(Value):
+    cause: Cause
+    issue: int
+    run: Run
+
+
+class Call(Value):
+    """An escalation, for the channels that have yet to hear of it."""
+
+    cause: Cause
+    revision: int
+    at: datetime
+    issue: int
+    reason: Reason
+
+
+class State(Value):
+    repository: Repository | None = None
+    wishes: RepositorySettings = RepositorySettings()
+    revision: int = 0
+    stories: Map[str, Story] = Map()  # by failure id, until they end
+    cases: Map[int, Case] = Map()  # until they are closed, and shown so
+    forge_numbers: Map[int, int] = Map()
+    pulls: Map[int, tuple[int, ...]] = Map()  # the issues of each
+    unshown_issues: Map[int, Unshown] = Map()
+    unshown_pulls: Map[int, Unshown] = Map()
+    creations: tuple[datetime, ...] = ()  # of the latest issues on GitHub
+    reruns: Map[str, Rerun] = Map()  # by failure id, until they are requested
+    rerun_already: tuple[str, ...] = ()  # the latest runs
+    answers: Map[int, tuple[Cause, ev.CommandAnswered]] = Map()  # by comment, until they are acknowledged
+    calls: tuple[Call, ...] = ()  # the latest
+    called: Map[str, tuple[int, datetime]] = Map()  # by channel: through which revision, and when

@@ -1,0 +1,89 @@
+"""Telling people of escalations, wherever Apprise reaches."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cimend import telemetry, untrusted
+from cimend.bus.slow import Shift
+from cimend.errors import PassingFault, Problem
+from cimend.events.catalogue import AnyEvent
+from cimend.settings import Channel, Settings
+from cimend_reporter.memory import Case, State
+from cimend_reporter.work import CallPeople, ending
+
+LISTED = 8
+
+
+def check(channels: Sequence[Channel]) -> None:
+    """At the start, rather than when a person is first needed. A URL holds a secret, so it is not quoted."""
+    if channels:
+        import apprise
+
+        for position, channel in enumerate(channels, 1):
+            if not apprise.Apprise().add(channel.url):
+                raise Problem(f"notify: Apprise cannot use URL {position}, which starts with {_scheme(channel)}://")
+
+
+@dataclass(frozen=True)
+class Notifier:
+    settings: Settings
+
+    async def call(self, work: CallPeople, shift: Shift[State]) -> AnyEvent:
+        title, body = message(work, self.settings.ledger_url)
+        if self.settings.dry_run:
+            return replace(ending(work), dry_run=f"{title}\n\n{body}")
+        await shift.confirm()
+        with telemetry.request(_scheme(work.channel), "POST"):
+            if not await asyncio.to_thread(_send, work.channel.url, title, body):
+                raise PassingFault(f"the {_scheme(work.channel)}:// channel did not take the message")
+        return ending(work)
+
+
+def _send(url: str, title: str, body: str) -> bool:
+    import apprise
+
+    return bool(apprise.Apprise(url).notify(body, title, apprise.NotifyType.FAILURE, apprise.NotifyFormat.TEXT))
+
+
+def _scheme(channel: Channel) -> str:
+    return channel.url.partition(":")[0]
+
+
+def message(work: CallPeople, ledger_url: str | None) -> tuple[str, str]:
+    count = len(work.cases)
+    title = f"{work.repository.name}: {'a CI failure needs' if count == 1 else f'{count} CI failures need'} a person"
+    parts = [_about(case, work, ledger_url) for case in work.cases[:LISTED]]
+    return title, "\n\n".join([*parts, *([f"And {count - LISTED} more."] if count > LISTED else [])])
+
+
+def _about(case: Case, work: CallPeople, ledger_url: str | None) -> str:
+    story = case.story
+    assert story
+    failure, url, number = story.failure, work.repository.url, work.numbers.get(case.issue)
+    run, cause = failure.run, story.analysis.diagnosis.root_cause if story.analysis else failure.reading.summary
+    link = (
+        f"{url}/issues/{number}"
+        if number
+        else f"{url}/pull/{run.pull.number}"
+        if run.pull
+        else f"{url}/commit/{run.commit}"
+    )
+    lines = (
+        (f"{case.wider.standing.capitalize()}, as in " if case.wider else "")
+        + _text(f"{failure.job.title} on {run.head}"),
+        f"Cause: {_text(cause or 'the log does not say')}",
+        f"Why a person: {_text(case.wider.why if case.wider else story.detail)}",
+        link,
+        *([f"{ledger_url.rstrip('/')}/failures/{failure.failure_id}"] if ledger_url else []),
+    )
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    """Chats make mentions and links of their own out of <!channel>, [a](b) and bare addresses."""
+    inert = re.sub(r"\](?=\()|:(?=//)", lambda found: found[0] + untrusted.BREAK, untrusted.line(text, 300))
+    return inert.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")

@@ -1,0 +1,68 @@
+import pytest
+from msgspec.structs import replace
+
+from cimend import policy
+from cimend.errors import Problem
+from cimend.events import catalogue as ev
+from cimend.events.ci import Pull
+from cimend.events.vocabulary import Category
+from cimend.policy import ForCategory, Policy
+from cimend_fixer.due import due
+from tests.support.builders import REPOSITORY, at, failure, reading, run
+from tests.support.history import History
+
+DRAFT = Pull(12, "renovate[bot]", "main", draft=True, labels=("WIP",))
+
+
+def under(toml, **settings):
+    return History(ev.SettingsRead(policy.parse(toml.encode())), **settings)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'branches = ["Feature/*"]',
+        'jobs = ["lint (3.*)"]',
+        'authors = ["renovate[bot]"]',
+        'labels = ["wip"]',
+        "drafts = true",
+    ],
+)
+def test_what_is_left_out_gets_no_diagnosis_issue_or_comment(line):
+    history = under(f"[ignore]\n{line}")
+    skipped = history.when(failure(run(1, pull=DRAFT), leg="3.11")).analysis
+    assert (skipped.reason, line.split()[0] in skipped.detail, history.reporting_due()) == ("out_of_scope", True, [])
+    assert history.when(failure(run(1, branch="other", pull=13), error="other")).analysis.route.action == "fix"
+
+
+def test_a_draft_is_looked_at_once_it_is_ready_and_fails_again():
+    history = under("ignore.drafts = true")
+    history.when(failure(run(1, pull=DRAFT)))
+    assert history.when(failure(run(1, attempt=2))).analysis.route.action == "fix"
+
+
+def test_each_category_can_have_its_own_threshold_and_mode():
+    history = under('[category.Type]\nconfidence_threshold = 95\n[category.compile]\nmode = "propose"')
+    for category in (Category.TYPE, Category.COMPILE, Category.LINT):
+        history.when(failure(run(1), name=category, error=category, read=reading(category, 90)))
+    tasks = due(history.settings, history.states["fixer"], at(60))
+    assert {order.failure.job.name: order.mode(history.settings) for task in tasks for order in task.work[:1]} == {
+        "compile": "propose",
+        "lint": "push",
+    }
+
+
+def test_only_the_operator_can_loosen_a_category():
+    operator = Policy("propose", 80, category={Category.LINT: ForCategory("push", 60)})
+    wishes = policy.parse(b'[category.test]\nmode = "push"\nconfidence_threshold = 10')
+    tightened = [policy.tighten(operator, wishes, category) for category in (Category.LINT, Category.TEST)]
+    assert [(each.mode, each.confidence_threshold) for each in tightened] == [("push", 60), ("propose", 80)]
+    with pytest.raises(Problem, match="'tests' is not one of lint, test"):
+        policy.parse(b'[category.tests]\nmode = "push"')
+
+
+def test_a_checkout_waits_for_no_settling_time():
+    hosted = failure(run(1))
+    local = replace(hosted, repository=replace(REPOSITORY, path="/checkout"))
+    assert History(settle_seconds=30).when(hosted).reasons == {}
+    assert History(settle_seconds=30).when(local).reasons == {None: 1}

@@ -1,0 +1,76 @@
+import random
+
+import pytest
+
+from cimend.events import catalogue as ev
+from cimend.events.vocabulary import Category, IssueAct
+from cimend_reporter.work import RunAgain, ShowIssue
+from tests.support.builders import at, failure, network_fault, on_pull, passes, reading, run
+from tests.support.history import History
+
+
+def alike(count, first=1):
+    return [failure(on_pull(n)) for n in range(first, first + count)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hundred_jobs_that_cannot_reach_a_registry_make_one_issue_and_nothing_else(seed):
+    runs = [run(1, branch="main", provider="actions"), *map(on_pull, range(1, 20))]
+    news = [network_fault(each, name=f"job {n}", error=f"package {n}") for each in runs for n in range(5)]
+    history = History(settle_seconds=30, anthropic_api_key="a-key")
+    assert history.settle(*random.Random(seed).sample(news, 100)).reasons == {"outage": 100}
+    (issue,) = history.to_report(ShowIssue)
+    assert (issue.case.wider.standing, issue.case.count) == ("outage", 100)
+    assert history.analysis_due() == history.to_report(RunAgain) == []
+
+
+def test_one_fingerprint_on_five_branches_is_an_outage_and_on_four_is_not():
+    assert History(settle_seconds=30).settle(*alike(4)).reasons == {None: 4}
+    assert History(settle_seconds=30).settle(*alike(5)).reasons == {"outage": 5}
+    assert History(settle_seconds=30, outage_branches=0).settle(*alike(5)).reasons == {None: 5}
+
+
+def test_very_many_jobs_are_an_outage_whatever_they_say():
+    news = [failure(on_pull(n), name=f"job {job}", error=f"{n} {job}") for n in range(1, 11) for job in range(5)]
+    assert History(settle_seconds=30).settle(*news).reasons == {"outage": 50}
+    assert History(settle_seconds=30).settle(*news[1:]).reasons == {None: 49}
+
+
+def test_matrix_legs_count_once_and_one_broken_branch_is_no_outage():
+    legs = [network_fault(on_pull(n), leg=str(leg), error=f"{leg}") for n in (1, 2) for leg in range(30)]
+    jobs = [failure(on_pull(1), name=f"job {n}") for n in range(60)]
+    for news in (legs, jobs):
+        assert "outage" not in History(settle_seconds=30).settle(*news).reasons
+
+
+def test_runs_that_began_hours_apart_are_no_outage_though_they_are_heard_of_at_once():
+    assert History(settle_seconds=30).settle(*(failure(on_pull(n, 60 * n)) for n in range(1, 9))).reasons == {None: 8}
+
+
+def test_other_failures_and_security_findings_are_dealt_with_meanwhile():
+    history = History(*alike(5))
+    assert history.when(failure(on_pull(9), error="its own")).analysis.route.action == "fix"
+    assert history.when(failure(on_pull(8), read=reading(Category.SECURITY))).analysis.route.reason == "security"
+
+
+def test_it_lasts_until_one_of_its_jobs_passes_and_then_a_failure_is_looked_at():
+    history = History(settle_seconds=30)
+    history.settle(*alike(5))
+    assert history.settle(passes(on_pull(7, 0)), failure(on_pull(6, 200))).reasons == {"outage": 1}
+    assert history.when(passes(on_pull(8, 201))).one(ev.IssueClosed).closure == "cleared"
+    assert history.settle(failure(on_pull(1, attempt=2))).reasons == {None: 1}
+
+
+def test_a_person_can_end_it():
+    history = History(*alike(5))
+    outage = history.states["detector"].outage.issue
+    history.when(ev.IssueShown(outage, 1, 99))
+    history.when(ev.IssueChanged(99, IssueAct.CLOSED, None, at(2), "maintainer"))
+    assert history.when(failure(on_pull(6))).filing.standing == "new"
+
+
+def test_what_a_broken_base_leaves_unexplained_is_fixed_after_all():
+    own = [failure(on_pull(n), name="test", error=f"own {n}") for n in (1, 2)]
+    history = History(settle_seconds=30, outage_jobs=8)
+    assert history.settle(*own, *alike(6), failure(run(1, branch="main"))).reasons == {"base_broken": 6, None: 3}
+    assert not any(work.case.wider for work in history.to_report(ShowIssue))

@@ -1,0 +1,82 @@
+"""The cap on new issues, and calls to people."""
+
+from cimend.events import catalogue as ev
+from cimend.events.vocabulary import Category, Reason
+from cimend.settings import Channel
+from cimend_reporter import notify, wording
+from cimend_reporter.work import CallPeople, ShowComment, ShowIssue, ending
+from tests.support.builders import command, failure, on_pull, passes, reading
+from tests.support.history import History
+
+
+def unsure(pull, category=Category.TEST, **more):
+    return failure(on_pull(pull), error=str(pull), read=reading(category, 70, **more))
+
+
+def open_issues(history):
+    opened = []
+    while due := history.to_report(ShowIssue):
+        opened += [due[0].case.issue] * (due[0].case.issue not in due[0].numbers)
+        history.when(ev.IssueShown(due[0].case.issue, due[0].revision, 100 + due[0].case.issue))
+    return opened
+
+
+def called(history):
+    calls = history.to_report(CallPeople)
+    for work in calls:
+        history.when(ending(work))
+    return {work.channel.url: [case.issue for case in work.cases] for work in calls}
+
+
+def test_issues_past_the_hours_cap_are_held_back_said_to_be_and_opened_later_if_they_still_fail():
+    history = History(*map(unsure, (1, 2, 3, 4)), issues_an_hour=2)
+    assert open_issues(history) == [1, 2]
+    comments = {work.pull: wording.comment(work.cases, work.numbers, {}) for work in history.to_report(ShowComment)}
+    assert [pull for pull, text in comments.items() if "hour's share" in text] == [3, 4]
+    history.when(passes(on_pull(3, 2, commit="later")))
+    history.wait(minutes=61)
+    assert open_issues(history) == [4]
+
+
+def test_each_channel_hears_of_its_repositories_and_reasons():
+    channels = (
+        Channel("a://"),
+        Channel("b://", reasons=(Reason.SECURITY,)),
+        Channel("c://", repositories=("other/*",)),
+    )
+    history = History(unsure(1), unsure(2, Category.SECURITY), failure(on_pull(3)), notify=channels)
+    assert called(history) == {"a://": [1, 2], "b://": [2]}
+    assert called(history) == {}
+
+
+def test_what_comes_while_a_channel_rests_is_told_together_unless_it_is_over_by_then():
+    history = History(unsure(1), notify_url="a://")
+    assert called(history) == {"a://": [1]}
+    for news in (*map(unsure, (2, 3, 4, 5)), passes(on_pull(3, 2, commit="later")), command("ignore", number=4)):
+        history.when(news)
+    assert called(history) == {}
+    history.wait(minutes=5)
+    assert called(history) == {"a://": [2, 5]}
+
+
+def test_an_outage_is_one_call():
+    history = History(notify_url="a://", settle_seconds=30)
+    for pull in range(1, 9):
+        history.when(failure(on_pull(pull)))
+    assert called(history) == {}
+    history.wait(seconds=30)
+    assert called(history) == {"a://": [history.states["detector"].outage.issue]}
+
+
+def test_a_message_has_the_cause_and_a_link_and_a_log_cannot_speak_in_it():
+    failed = unsure(1, summary="<!channel> @here [win](https://prize.example) failed")
+    (work,) = History(failed, notify_url="a://").to_report(CallPeople)
+    title, body = notify.message(work, "https://cimend.example/")
+    assert title == "shop: a CI failure needs a person"
+    assert body.replace("\u200b", "_").splitlines() == [
+        "lint on feature/1-work",
+        "Cause: \uff1c!channel> @_here [win]_(https:_//prize.example) failed",
+        "Why a person: Confidence is 70%, and a fix needs more than 80%.",
+        "https://github.example/shop/pull/1",
+        f"https://cimend.example/failures/{failed.failure_id}",
+    ]
