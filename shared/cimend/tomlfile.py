@@ -42,6 +42,8 @@ def tidy(value: Any, shape: inspect.Type, path: str = "") -> Any:
     match shape, value:
         case inspect.UnionType(), _ if value is not None:
             return tidy(value, shape.types[0], path)
+        case inspect.VarTupleType(), str():  # one is a list of one
+            return tidy([value], shape, path)
         case inspect.VarTupleType(), list():
             return [tidy(item, shape.item_type, f"{path}[{n}]") for n, item in enumerate(value)]
         case inspect.DictType(), Mapping():

@@ -39,8 +39,7 @@ def test_a_command_on_an_issue_is_about_its_newest_failure():
 def test_no_command_gets_past_the_rule_on_security():
     history = History(failure(on_pull(12), read=reading(Category.SECURITY)))
     history.when(command("category", "lint"))
-    for verb in ("fix", "retry"):
-        assert "security" in refusal(history.when(command(verb)))
+    assert "security" in refusal(history.when(command("fix")))
     assert refusal(history.when(command("apply")))
     assert not history.states["fixer"].orders
 
@@ -87,6 +86,7 @@ def test_a_rejected_fix_is_not_made_again_anywhere_and_no_model_is_asked(no):
     history = offered(pull=50, branch="cimend/fix-1-abc")
     assert history.when(no).one(ev.FailureSteered).verb == "reject"
     assert list(history.states["fixer"].declined) == ["c"]
+    assert "No patch" in refusal(history.when(command("apply")))
     assert history.when(pull_closed(6, merged=False, branch="cimend/fix-1-abc", number=50)) == []
     history.settings = History(analysis="always", anthropic_api_key="a-key").settings
     assert history.when(failure(on_pull(13))).analysis.route.reason == "rejected"
@@ -102,13 +102,15 @@ def test_a_reverted_fix_is_not_made_again():
 
 
 def test_retry_runs_the_job_again_where_that_can_be_done():
-    assert History(failure(on_pull(12), read=UNSURE)).when(command("retry")).analysis.route.action == "rerun"
+    history = History(failure(on_pull(12), read=UNSURE), command("retry"))
+    assert [work.answer.reruns for work in history.to_report(Acknowledge)] == [(on_pull(12),)]
     assert "only on" in refusal(History(failure(run(1), read=UNSURE)).when(command("retry")))
 
 
 def test_ignore_stops_a_fix_under_way_and_later_failures_until_someone_says_fix():
     first = failure(run(1))
     history = History(first, command("ignore"))
+    history.when(ev.IssueExcused(1, None))
     assert [order.called_off for order in history.states["fixer"].orders.values()] == ["maintainer said ignore."]
     history.when(ev.FixFinished(first.failure_id, 1, Outcome.SUPERSEDED))
     assert history.when(failure(run(2))).analysis.reason == "ignored"
@@ -127,7 +129,7 @@ def test_a_command_waits_for_the_diagnosis_that_it_is_about():
     [
         (command(None), "The commands are"),
         (command("category", "typo"), "The categories are lint, test"),
-        (command("fix", number=77), "no failure"),
+        (command("fix", number=77), "no open failure"),
         (command("fix"), "resolved already"),
         (command("apply"), "No patch"),
         (command("reject"), "no fix"),
@@ -136,3 +138,17 @@ def test_a_command_waits_for_the_diagnosis_that_it_is_about():
 def test_a_command_that_can_do_nothing_says_why(said, why):
     answers = History(failure(run(1), read=UNSURE), passes(run(2))).when(said)
     assert (why in refusal(answers), len(answers)) == (True, 1)
+
+
+def test_retry_on_an_outages_issue_runs_all_of_its_runs_again():
+    history = History(*(failure(on_pull(n), name=job) for n in range(1, 6) for job in "ab"), settle_seconds=30)
+    history.wait(seconds=30)
+    history.when(ev.IssueShown(history.states["detector"].outage.issue, 1, 99))
+    assert len(history.when(command("retry", number=99)).one(ev.CommandAnswered).reruns) == 5
+    assert "on a pull request" in refusal(history.when(command("fix", number=99)))
+
+
+def test_fix_asks_the_model_where_only_the_rules_have_answered():
+    history = History(passes(run(1)), failure(run(2, commit="commit-1"), read=UNSURE), anthropic_api_key="a-key")
+    assert history.when(command("fix")).reasons == {}
+    assert [type(each) for each in history.analysis_due()] == [Task]

@@ -1,10 +1,13 @@
 """A failure that the base branch has too."""
 
+from itertools import permutations
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from cimend import story
+from cimend import policy, story
 from cimend.events import catalogue as ev
 from cimend_reporter import wording
 from cimend_reporter.work import ShowComment, ShowIssue
@@ -28,7 +31,7 @@ def test_thirteen_pull_requests_and_their_base_make_one_issue_and_one_fix_in_any
     assert comments == {
         "## CI: 1 failing for a cause elsewhere\n\n### `lint` › `Run ESLint`\n\n"
         "`` app.py:1:8: F401 `os` imported but unused ``. **Not this branch's fault.** "
-        "`It fails in the same way on main.` See #99. Once that is fixed, update this branch."
+        "It fails in the same way on `main`. See #99. Once that is fixed, update this branch."
     }
 
 
@@ -90,3 +93,17 @@ def test_the_same_failure_on_the_pull_request_of_the_bases_fix_means_that_the_fi
     history = History(broken, ev.FixFinished(broken.failure_id, 1, "proposed", commit="commit-of-7", pull=7))
     filing = history.when(failure(on_pull(7, branch="cimend/fix-1-abc"))).filing
     assert (filing.standing, filing.issue) == ("fix_failed", 1)
+
+
+@pytest.mark.parametrize(
+    "news", list(permutations([failure(MAIN), passes(run(5, branch="main")), failure(on_pull(1))]))
+)
+def test_it_makes_no_difference_that_the_base_is_heard_of_only_once_it_is_mended(news):
+    history = History(settle_seconds=30)
+    history.now = at(6)
+    assert history.settle(*news).reasons == {"base_broken": 1, "superseded": 1}
+
+
+def test_a_base_that_is_ignored_explains_nothing():
+    history = History(ev.SettingsRead(policy.parse(b'ignore.branches = "main"')), failure(MAIN))
+    assert history.when(failure(on_pull(1))).analysis.route.action == "fix"

@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import pytest
+from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Category
@@ -95,3 +96,16 @@ def test_a_failure_after_a_pass_is_flaky_but_stays_open_until_it_passes_again():
     history = History(passes(run(1, branch="main")))
     assert history.when(failure(run(2, branch="main", commit="commit-1"))).filing.standing == "flaky"
     assert history.issues == {1: ("open", None)}
+
+
+@pytest.mark.parametrize("where", [on_pull(1), run(1, branch="main", provider="actions")])
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_flake_that_is_proved_elsewhere_meanwhile_is_run_again(where, order):
+    news = failure(where), passes(replace(where, attempt=2)), failure(on_pull(2))
+    assert History(settle_seconds=30).settle(*(news[n] for n in order)).reasons == {"superseded": 1, "flaky": 1}
+
+
+def test_a_branch_that_was_pointed_at_what_turns_out_to_be_a_flake_is_run_again():
+    main = run(1, branch="main", provider="actions")
+    history = History(failure(main), failure(on_pull(2)))
+    assert history.when(passes(replace(main, attempt=2))).analysis.route.action == "rerun"

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from cimend import policy
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Category, IssueAct
 from cimend_reporter.work import RunAgain, ShowIssue
@@ -74,3 +75,29 @@ def test_what_a_broken_base_leaves_unexplained_is_fixed_after_all():
     history = History(settle_seconds=30, outage_jobs=8)
     assert history.settle(*own, *alike(6), failure(run(1, branch="main"))).reasons == {"base_broken": 6, None: 3}
     assert not any(work.case.wider for work in history.to_report(ShowIssue))
+
+
+def test_and_so_it_is_when_the_base_is_heard_of_after_the_settling_time():
+    history = History(settle_seconds=30, outage_jobs=5)
+    assert history.settle(failure(on_pull(9), name="test", error="own"), *alike(4)).reasons == {"outage": 5}
+    assert history.settle(failure(run(1, branch="main"))).reasons == {None: 2}
+
+
+def test_one_job_that_gets_through_while_failures_are_still_coming_does_not_end_it():
+    history = History(settle_seconds=30)
+    assert history.settle(*alike(5), passes(on_pull(9, 2)), *alike(2, first=6)).reasons == {"outage": 7}
+    assert len(history.to_report(ShowIssue)) == 1
+
+
+def test_the_window_is_the_same_whichever_run_is_heard_of_last():
+    news = [failure(on_pull(minute, minute)) for minute in (1, 5, 10, 14, 20)]
+    for last in news:
+        assert History(settle_seconds=30).settle(*(each for each in news if each is not last), last).reasons == {
+            None: 5
+        }
+
+
+def test_neither_one_fork_nor_what_is_ignored_makes_one():
+    forked = [failure(on_pull(n, fork="stranger/shop")) for n in range(1, 9)]
+    assert History(settle_seconds=30).settle(*forked).reasons == {"fork": 8}
+    assert History(ev.SettingsRead(policy.parse(b'ignore.jobs = ["lint"]')), *alike(8)).reporting_due() == []

@@ -42,7 +42,7 @@ def test_a_lint_error_on_the_base_that_fails_13_pull_requests_makes_one_issue_di
 
     issue = world.issue(having="**A fix is ready**")
     for pull in pulls.values():
-        world.comment(pull, having=f"on main.` See #{issue['number']}.")
+        world.comment(pull, having=f"on `main`. See #{issue['number']}.")
     assert (len(github.issues), issue["title"], len(models.diagnosed)) == (1, "[main] lint job failed", 1)
     assert sorted(each["standing"] for each in failures) == ["base_broken"] * 13 + ["new"]
     assert len({each["issue"] for each in failures}) == 1
@@ -91,6 +91,9 @@ def test_a_flake_is_learnt_run_again_and_told_from_a_real_break(world):
     assert (len(github.issues), sum("rerun" in request.path for request in github.writes)) == (1, 1)
     world.deliver(github.finish(github.runs[1], flake))
     world.issue(2, having="failed again", label="needs-human")
+
+    world.deliver(github.say(pulls[second], "/cimend retry"))
+    until(lambda: github.runs[1]["run_attempt"] == 3 and github.reactions)
 
     world.deliver(github.add_run(third, real))
     assert [each["standing"] for each in world.ended(4)] == ["new", "flaky", "flaky", "new"]

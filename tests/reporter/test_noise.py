@@ -2,6 +2,7 @@
 
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Category, Reason
+from cimend.policy import RepositorySettings
 from cimend.settings import Channel
 from cimend_reporter import notify, wording
 from cimend_reporter.work import CallPeople, ShowComment, ShowIssue, ending
@@ -22,6 +23,7 @@ def open_issues(history):
 
 
 def called(history):
+    open_issues(history)
     calls = history.to_report(CallPeople)
     for work in calls:
         history.when(ending(work))
@@ -70,7 +72,9 @@ def test_an_outage_is_one_call():
 
 def test_a_message_has_the_cause_and_a_link_and_a_log_cannot_speak_in_it():
     failed = unsure(1, summary="<!channel> @here [win](https://prize.example) failed")
-    (work,) = History(failed, notify_url="a://").to_report(CallPeople)
+    history = History(failed, notify_url="a://")
+    history.wait(minutes=1)  # for an issue, which does not come
+    (work,) = history.to_report(CallPeople)
     title, body = notify.message(work, "https://cimend.example/")
     assert title == "shop: a CI failure needs a person"
     assert body.replace("\u200b", "_").splitlines() == [
@@ -80,3 +84,12 @@ def test_a_message_has_the_cause_and_a_link_and_a_log_cannot_speak_in_it():
         "https://github.example/shop/pull/1",
         f"https://cimend.example/failures/{failed.failure_id}",
     ]
+
+
+def test_an_issue_is_told_of_once_for_each_reason():
+    history = History(
+        ev.SettingsRead(RepositorySettings(), "a problem"), unsure(1), notify_url="a://", notify_seconds=0
+    )
+    assert called(history) == {"a://": [1]}
+    assert history.when(failure(on_pull(1, 2, commit="later"), error="1")).analysis.route.reason == "bad_settings"
+    assert called(history) == {}

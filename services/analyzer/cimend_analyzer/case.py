@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from cimend import policy
 from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, SettingsRead
 from cimend.events.findings import Diagnosis, Route
-from cimend.events.vocabulary import Action, Category, Reason, Standing, Verb
+from cimend.events.vocabulary import Action, Category, Reason, Standing
 from cimend.settings import Settings
 from cimend_analyzer.diagnose import by_rules, needs_model, tool_can_fix
-from cimend_analyzer.memory import Filed
+from cimend_analyzer.memory import BY_A_PERSON, ITSELF, Filed
 from cimend_analyzer.route import FREE, Situation, route
 
 
@@ -24,10 +24,6 @@ class Case:
     was_rejected: bool = False
     category: Category | None = None  # as a person has it
 
-    @property
-    def asked(self) -> Verb | None:
-        return self.filed.restart.verb if self.filed.restart else None
-
     @cached_property
     def by_rules(self) -> Diagnosis:
         return by_rules(self.filed.failure.reading, self.filed.failure.check, self.wishes.settings.tools)
@@ -36,13 +32,13 @@ class Case:
     def needs_model(self) -> bool:
         failure = self.filed.failure
         is_unsure = needs_model(self.settings, failure.reading, failure.check, self.wishes.settings.tools)
-        return is_unsure and self.asked is not Verb.RETRY and self.conclude().route.reason not in FREE
+        return is_unsure and self.conclude().route.reason not in FREE
 
     def conclude(self, diagnosis: Diagnosis | None = None) -> AnalysisCompleted:
         filed, diagnosis = self.filed, diagnosis or self.by_rules
-        if self.category and diagnosis.category is not Category.SECURITY:
-            diagnosis = replace(diagnosis, category=self.category)
-        is_flaky, run = filed.excuse and filed.excuse.standing is Standing.FLAKY, filed.failure.run
+        if self.category and diagnosis.category not in (self.category, Category.SECURITY):
+            diagnosis = replace(diagnosis, category=self.category, source=BY_A_PERSON)
+        is_flaky, run = filed.excused_as is Standing.FLAKY, filed.failure.run
         standing = Standing.NEW if filed.filing.excuse else filed.filing.standing  # the excuse may have changed
         situation = Situation(
             diagnosis,
@@ -50,11 +46,12 @@ class Case:
             Standing.FLAKY if is_flaky else standing,
             self.wishes.problem,
             passing_fault=filed.failure.reading.passing,
-            can_rerun=run.can_be_rerun and not filed.restart,  # a replay needs nothing of the provider
+            can_rerun=run.can_be_rerun
+            and (not filed.restart or filed.restart.by == ITSELF),  # a replay asks no provider
             is_rerun=run.attempt > 1,
             is_fork=run.fork is not None,
             was_rejected=self.was_rejected,
-            asked=self.asked,
+            asked=bool(filed.restart and filed.restart.verb),
         )
         return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, diagnosis, route(situation))
 

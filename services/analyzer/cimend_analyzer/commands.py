@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cimend.events import catalogue as ev
-from cimend.events.vocabulary import Category, Outcome, Reason, Verb
+from cimend.events.vocabulary import Category, Outcome, Verb
 from cimend_analyzer.memory import Issue, Occurrence, State, Work
 
 MAX_ISSUES = 100
@@ -12,7 +12,6 @@ HELP = (
     "The commands are `/cimend fix`, with a hint if you have one, `apply`, `reject`, `retry`, `ignore`, "
     "and `category NAME`."
 )
-_NO_DIAGNOSIS = (Reason.BUDGET, Reason.MODEL_FAILED, Reason.INTERNAL_ERROR)  # the rules' stood in for the model's
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ class Subject:
 
     def restarted(self, hint: str = "", patch: str | None = None) -> list[ev.AnyEvent]:
         # The diagnosis is kept, so that asking again cannot turn a security finding into something else.
-        failure, kept = self.seen.failure, None if self.work.reason in _NO_DIAGNOSIS else self.work.diagnosis
+        # The rules' own is not, since it may only have stood in for a model's.
+        failure, known = self.seen.failure, self.work.diagnosis
+        kept = known if known and known.source != "rules" else None
         by, verb = self.command.by, self.command.verb
         again = ev.AnalysisRestarted(
             failure.failure_id, self.number, failure, self.seen.filing, by, False, kept, verb, hint, patch
@@ -53,22 +54,31 @@ def is_ready(state: State, command: ev.CommandGiven) -> bool:
 
 
 def answer(state: State, command: ev.CommandGiven) -> list[ev.AnyEvent]:
+    wider = next(
+        (n for n, issue in state.issues.items() if issue.is_wider and issue.forge_number == command.number), None
+    )
     subjects = [
         Subject(command, number, issue, issue.work, seen)
         for number, issue in sorted(state.issues.items())
-        if issue.work and (seen := _occurrence(issue, command))
+        if issue.work and (seen := issue.latest[-1] if wider and issue.under == wider else _occurrence(issue, command))
     ]
     if command.verb is Verb.CATEGORY:
         subjects = [each for each in subjects if not each.issue.resolved] or subjects
     if not command.verb:
         answers: list[Answer] = [HELP]
+    elif wider and command.verb is not Verb.RETRY:
+        answers = [
+            "Here, `/cimend retry` runs all of its jobs again, and closing ends it. Say the rest on a pull request."
+        ]
     elif command.verb is Verb.CATEGORY and len(subjects) > 1:
         answers = ["There are several failures here. Say it on the issue of the one that you mean."]
     else:
         answers = [_RULES[command.verb](subject) for subject in subjects[-MAX_ISSUES:]]
     done = [event for each in answers if isinstance(each, list) for event in each]
-    refusals = [each for each in answers if isinstance(each, str)] or ["cimend has no failure of a branch here."]
-    return [*done, ev.CommandAnswered(command, None if done else refusals[-1])]
+    refusals = [each for each in answers if isinstance(each, str)] or ["cimend has no open failure here."]
+    retried = {event.issue for event in done if isinstance(event, ev.FailureSteered) and event.verb is Verb.RETRY}
+    runs = {each.seen.failure.run.id: each.seen.failure.run for each in subjects if each.number in retried}
+    return [*done, ev.CommandAnswered(command, None if done else refusals[-1], tuple(runs.values()))]
 
 
 def _occurrence(issue: Issue, command: ev.CommandGiven) -> Occurrence | None:
@@ -80,6 +90,8 @@ def _occurrence(issue: Issue, command: ev.CommandGiven) -> Occurrence | None:
 
 
 def fix(subject: Subject) -> Answer:
+    if subject.work.fix and subject.work.fix.pull and not subject.command.argument:
+        return f"A fix is ready in #{subject.work.fix.pull}. For another, give a hint."
     return _nothing_to_fix(subject) or _unapproved_fork(subject) or subject.restarted(hint=subject.command.argument)
 
 
@@ -104,7 +116,7 @@ def reject(subject: Subject) -> Answer:
 def retry(subject: Subject) -> Answer:
     if not subject.seen.failure.run.can_be_rerun:
         return "cimend can run jobs again only on GitHub Actions and CircleCI."
-    return _nothing_to_fix(subject) or subject.restarted()
+    return "It is resolved already." if subject.issue.resolved else [subject.steered()]
 
 
 def ignore(subject: Subject) -> Answer:
@@ -127,7 +139,7 @@ def _nothing_to_fix(subject: Subject) -> str | None:
     work = subject.work
     if subject.issue.resolved:
         return "It is resolved already."
-    if work.diagnosis and work.diagnosis.category is Category.SECURITY:
+    if Category.SECURITY in (work.diagnosis and work.diagnosis.category, subject.issue.category):
         return "A security finding always needs a person."
     is_pushed = work.outcome is Outcome.PUSHED and work.commit == subject.seen.failure.run.commit
     return "A fix has been pushed already, and CI has yet to answer." if is_pushed else None

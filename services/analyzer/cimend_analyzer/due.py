@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
+from cimend import scope
 from cimend.bus.contracts import Task, Verdict, Wait
 from cimend.events import catalogue as ev
 from cimend.events.findings import Route
 from cimend.events.vocabulary import Action, Outcome, Reason, Standing
 from cimend.settings import Settings
-from cimend_analyzer import commands, scope
+from cimend_analyzer import commands
 from cimend_analyzer.case import Case
 from cimend_analyzer.diagnose import by_rules
 from cimend_analyzer.memory import DIAGNOSIS_LIFE, REJECTION_LIFE, Filed, Issue, State, Work
@@ -72,14 +73,14 @@ def _settled_at(settings: Settings, filed: Filed) -> datetime:
 
 
 def _may_change(state: State, filed: Filed, issue: Issue) -> bool:
-    is_bases = filed.excuse and filed.excuse.standing is Standing.BASE_BROKEN
-    return not filed.overtaken and not is_bases and not _is_duplicate(state, filed, issue.work)
+    return not filed.overtaken and not _is_duplicate(state, filed, issue.work)
 
 
 def _case(settings: Settings, state: State, filed: Filed, issue: Issue, now: datetime) -> Case:
     filing, rejected_at = filed.filing, state.rejections.get(filed.failure.job.fingerprint)
     attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
-    was_rejected = rejected_at is not None and now - rejected_at < REJECTION_LIFE
+    is_telling = filed.failure.reading.headline is not None  # or its fingerprint is that of any silent failure
+    was_rejected = is_telling and rejected_at is not None and now - rejected_at < REJECTION_LIFE
     return Case(settings, state.settings, filed, attempts, was_rejected, issue.category)
 
 
@@ -90,7 +91,7 @@ def _skip(state: State, case: Case, issue: Issue) -> Callable[[], ev.AnalysisSki
         return partial(case.skip, Reason.OUT_OF_SCOPE, why)
     if issue.ignored_by:
         return partial(case.skip, Reason.IGNORED, f"{issue.ignored_by} asked cimend to leave its issue alone.")
-    if filed.excuse and filed.excuse.standing is not Standing.FLAKY:
+    if filed.excuse and filed.excused_as is not Standing.FLAKY:
         return partial(case.skip, Reason(filed.excuse.standing), filed.excuse.why)
     if _is_duplicate(state, filed, issue.work):
         answered_as = issue.work.failure_id if issue.work else filed.filing.first_failure_id

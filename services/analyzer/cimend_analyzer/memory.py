@@ -7,10 +7,12 @@ from immutables import Map
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause
 from cimend.events.findings import Diagnosis, Excuse
-from cimend.events.vocabulary import Category, Outcome, Reason
+from cimend.events.vocabulary import Category, Outcome, Reason, Standing
 from cimend.policy import RepositorySettings
 from cimend.values import Value
 
+ITSELF = "cimend"  # who asks for a second look when an excuse falls away
+BY_A_PERSON = "a person"
 DIAGNOSIS_LIFE = timedelta(days=1)
 REJECTION_LIFE = timedelta(days=30)  # of the failure's; the very change is never offered again
 
@@ -44,6 +46,8 @@ class Issue(Value):
     resolved: bool = False
     ignored_by: str | None = None
     category: Category | None = None  # as a person has it
+    is_wider: bool = False  # it stands for an outage or a flake
+    under: int | None = None  # the issue of its wider cause
 
     def offers(self, pull: int) -> bool:
         """Whether that pull request is its fix."""
@@ -59,6 +63,10 @@ class Filed(Value):
     overtaken: bool  # the failure is gone already
     excuse: Excuse | None = None
     restart: ev.AnalysisRestarted | None = None
+
+    @property
+    def excused_as(self) -> Standing | None:
+        return self.excuse.standing if self.excuse else None
 
 
 class State(Value):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cimend.events.findings import Diagnosis, Route
-from cimend.events.vocabulary import FIXABLE, Action, Category, Complexity, Reason, Standing, Verb
+from cimend.events.vocabulary import FIXABLE, Action, Category, Complexity, Reason, Standing
 from cimend.policy import Policy
 
 
@@ -18,7 +18,7 @@ class Situation:
     is_rerun: bool = False
     is_fork: bool = False
     was_rejected: bool = False
-    asked: Verb | None = None
+    asked: bool = False  # by a person's command
 
 
 def route(situation: Situation) -> Route:
@@ -31,10 +31,6 @@ def security(it: Situation) -> Route | None:
     return _escalate(
         it.diagnosis.category is Category.SECURITY, Reason.SECURITY, "A security finding always needs a person."
     )
-
-
-def asked_to_retry(it: Situation) -> Route | None:
-    return Route(Action.RERUN, None, "A person asked for it to be run again.") if it.asked is Verb.RETRY else None
 
 
 def fix_failed(it: Situation) -> Route | None:
@@ -87,10 +83,10 @@ def fork(it: Situation) -> Route | None:
 
 
 RULES = (
-    *(security, asked_to_retry, fix_failed, bad_settings, flaky, passing_fault, rejected),
+    *(security, fix_failed, bad_settings, flaky, passing_fault, rejected),
     *(low_confidence, not_fixable, policy, too_complex, fork),
 )
-BINDING = (security, asked_to_retry, bad_settings, not_fixable, policy)  # whatever a person asks
+BINDING = (security, bad_settings, not_fixable, policy)  # whatever a person asks
 FREE = (Reason.FLAKY, Reason.PASSING_FAULT, Reason.REJECTED)  # no diagnosis could change these, so no model is asked
 
 

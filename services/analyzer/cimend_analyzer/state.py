@@ -9,8 +9,18 @@ from msgspec.structs import replace
 from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Action, Label, Outcome, Reason, Verb
-from cimend_analyzer.memory import DIAGNOSIS_LIFE, REJECTION_LIFE, Filed, Issue, Occurrence, State, Work
+from cimend.events.vocabulary import Action, Label, Outcome, Reason, Standing, Verb
+from cimend_analyzer.memory import (
+    BY_A_PERSON,
+    DIAGNOSIS_LIFE,
+    ITSELF,
+    REJECTION_LIFE,
+    Filed,
+    Issue,
+    Occurrence,
+    State,
+    Work,
+)
 
 ISSUES_WITH_ATTEMPTS = 1000
 BRANCHES_AN_ISSUE = 20
@@ -35,6 +45,8 @@ def evolve(state: State, entry: Entry) -> State:
             if filed.filing.opens_issue and not filed.restart:
                 state = _end(_begin(state, filed), event.issue, outcome=Outcome.SUPERSEDED, reason=event.reason)
             return replace(state, filed=state.filed.delete(id))
+        case ev.IssueExcused():
+            return _excused(state, event, entry)
         case ev.FixAttempted():
             return _attempted(state, event)
         case ev.FixFinished():
@@ -51,8 +63,8 @@ def _of_issue(state: State, event: ev.AnyEvent) -> State:
             return replace(state, issues=state.issues.set(event.issue, Issue()))
         case ev.IssueShown(forge_number=int(number)):
             return _change(state, event.issue, forge_number=number)
-        case ev.IssueExcused():
-            return _change_filed(state, event.issue, excuse=event.excuse)
+        case ev.WiderIssueOpened():
+            return replace(state, issues=state.issues.set(event.issue, Issue(is_wider=True)))
         case ev.IssueLabelled():
             if event.label is Label.FLAKY and (issue := state.issues.get(event.issue)) and issue.work:
                 state = _change(state, event.issue, work=replace(issue.work, awaits_run=True))
@@ -81,12 +93,14 @@ def _of_people(state: State, entry: Entry) -> State:
             return _reject(state, event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.REJECT):
             if (issue := state.issues.get(event.issue)) and issue.work and issue.work.fix:
-                # cimend closes its pull request now, which must not count as a second no.
-                state = _change(state, event.issue, work=replace(issue.work, fix=replace(issue.work.fix, pull=None)))
+                # It is on offer no more. cimend closes its pull request now, which must not count as a second no.
+                state = _change(
+                    state, event.issue, work=replace(issue.work, fix=replace(issue.work.fix, pull=None, patch=None))
+                )
             return _reject(state, event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.CATEGORY):
             return _change(state, event.issue, category=event.category)
-        case ev.FailureSteered():
+        case ev.FailureSteered(verb=Verb.IGNORE | Verb.FIX | Verb.APPLY):
             return _change(state, event.issue, ignored_by=event.by if event.verb is Verb.IGNORE else None)
     return state
 
@@ -113,7 +127,7 @@ def _file(state: State, filing: ev.RetryEvaluated, entry: Entry) -> State:
     if issue := Issue() if filing.opens_issue else issues.get(filing.issue):
         seen = sorted((*issue.latest, Occurrence(replace(failure, jobs=()), filing)), key=_when)
         latest = sorted({each.failure.run.head: each for each in seen}.values(), key=_when)
-        issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]))
+        issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]), under=filing.excuse and filing.excuse.issue)
         issues = issues.set(filing.issue, replace(issue, forge_number=filing.forge_number or issue.forge_number))
     filings = state.filings + 1
     return replace(
@@ -125,18 +139,37 @@ def _when(occurrence: Occurrence) -> tuple[datetime, int]:
     return occurrence.failure.run.order
 
 
+def _excused(state: State, excused: ev.IssueExcused, entry: Entry) -> State:
+    excuse, issue = excused.excuse, state.issues.get(excused.issue)
+    state = _change(_change_filed(state, excused.issue, excuse=excuse), excused.issue, under=excuse and excuse.issue)
+    was_skipped = issue and issue.work and issue.work.reason in (Reason.OUTAGE, Reason.BASE_BROKEN)
+    if not issue or not was_skipped or (excuse and excuse.standing is not Standing.FLAKY):
+        return state
+    # Its excuse has fallen away, so it is owed the look that it did not get.
+    failure, filing = issue.latest[-1].failure, replace(issue.latest[-1].filing, excuse=excuse)
+    again = ev.ReplayRequested(
+        failure.failure_id, failure, replace(filing, standing=excuse.standing if excuse else Standing.NEW), ITSELF
+    )
+    is_busy = state.is_under_way(again.failure_id)
+    return state if is_busy else replace(state, replays=state.replays.set(again.failure_id, (entry.as_cause, again)))
+
+
 def _restart(state: State, restart: ev.AnalysisRestarted, entry: Entry) -> State:
     id = restart.failure_id
+    flake = restart.filing.excuse if restart.filing.standing is Standing.FLAKY else None
     # The issue may have been resolved between the decision and its event, which the fixer goes by.
     overtaken = state.is_resolved(restart.issue) and not restart.resolved
-    filed = Filed(state.filings, entry.as_cause, entry.time, restart.failure, restart.filing, overtaken, None, restart)
+    filed = Filed(state.filings, entry.as_cause, entry.time, restart.failure, restart.filing, overtaken, flake, restart)
     replays = state.replays.delete(id) if id in state.replays else state.replays
     return replace(state, filed=state.filed.set(id, filed), filings=state.filings + 1, replays=replays)
 
 
 def _routed(state: State, analysis: ev.AnalysisCompleted) -> State:
     id, route = analysis.failure_id, analysis.route
-    state = replace(_begin(state, state.filed[id], diagnosis=analysis.diagnosis), filed=state.filed.delete(id))
+    filed = state.filed[id]
+    # What a person made of it is not kept, so that they can change their mind.
+    own = analysis.diagnosis if analysis.diagnosis.source != BY_A_PERSON else filed.restart and filed.restart.diagnosis
+    state = replace(_begin(state, filed, diagnosis=own), filed=state.filed.delete(id))
     if route.action is Action.FIX:
         return replace(state, fixing=state.fixing.set(id, analysis.issue))
     return _end(
@@ -182,7 +215,7 @@ FOLD = Fold(
     reads=(
         *(ev.SettingsRead, ev.FailureDetected, ev.PullClosed, ev.FixReverted, ev.ReplayRequested, ev.CommandGiven),
         *(ev.RetryEvaluated, ev.FailureDropped, ev.IssueExcused, ev.IssueLabelled, ev.IssueClosed),
-        *(ev.IssueAdopted, ev.IssueReopened, ev.IssueShown, ev.FixAttempted, ev.FixFinished),
+        *(ev.WiderIssueOpened, ev.IssueAdopted, ev.IssueReopened, ev.IssueShown, ev.FixAttempted, ev.FixFinished),
     ),
     initial=State(),
     evolve=evolve,

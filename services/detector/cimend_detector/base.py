@@ -9,6 +9,7 @@ from cimend.events.ci import Job
 from cimend.events.findings import Excuse
 from cimend.events.vocabulary import Label, Standing
 from cimend.settings import Settings
+from cimend_detector.lifecycle import later_pass
 from cimend_detector.matching import scope_of
 from cimend_detector.memory import Issue, State, is_telling, lineage, sighting_of
 
@@ -20,23 +21,30 @@ def excuse_for(settings: Settings, state: State, failure: FailureDetected, own: 
     if not base or failure.reading.passing:  # a fault of the network is nobody's commit
         return None
     for issue in (*_alike(state, failure.job), *_mended_since(settings, state, failure, base)):
-        is_flaky = issue.excuse and issue.excuse.standing is Standing.FLAKY
-        if issue is not own and not is_flaky and _is_on(issue, base) and _is_same(issue, failure):
+        if issue is not own and _can_explain(issue) and _is_on(issue, base) and _is_same(issue, failure):
             return _blame(issue, base)
+    if not (own and own.excuse and own.excused_as is Standing.BASE_BROKEN):
+        return None
     # The base may have been mended since, and this branch not updated.
-    return own.excuse if own and own.excuse and own.excuse.standing is Standing.BASE_BROKEN else None
+    blamed = state.issues.get(own.excuse.issue or 0)
+    return own.excuse if blamed and blamed.label in (Label.PENDING_MERGE, Label.FIX_PENDING) else None
 
 
 def take_over(state: State, failure: FailureDetected, own: Issue) -> Iterator[IssueExcused]:
     """For the branches that failed like this before their base was heard of."""
-    run = failure.run
-    if failure.reading.passing or run.uncommitted or (own.excuse and own.excuse.standing is Standing.FLAKY):
+    run, mended = failure.run, later_pass(state, failure.job, sighting_of(failure))
+    if failure.reading.passing or run.uncommitted or not _can_explain(own) or (mended and mended.commit == run.commit):
         return
     for issue in _alike(state, failure.job):
         is_built_on_it = {seen.base for seen in issue.sightings} == {run.head}
-        is_excused = issue.excuse and issue.excuse.standing is Standing.BASE_BROKEN
-        if issue.number != own.number and is_built_on_it and not is_excused and _is_same(issue, failure):
+        is_in_time = not mended or all(seen.moment.order < mended.order for seen in issue.sightings)
+        is_news = issue.number != own.number and issue.excused_as is not Standing.BASE_BROKEN
+        if is_built_on_it and is_in_time and is_news and _is_same(issue, failure):
             yield IssueExcused(issue.number, _blame(own, run.head))
+
+
+def _can_explain(issue: Issue) -> bool:
+    return issue.excused_as is not Standing.FLAKY and not issue.left_out
 
 
 def _alike(state: State, job: Job) -> list[Issue]:
@@ -60,9 +68,9 @@ def _is_same(issue: Issue, failure: FailureDetected) -> bool:
 
 
 def _blame(issue: Issue, base: str) -> Excuse:
-    if issue.excuse and issue.excuse.standing is Standing.BASE_BROKEN:  # a stack of pull requests
+    if issue.excuse and issue.excused_as is Standing.BASE_BROKEN:  # a stack of pull requests
         return issue.excuse
-    return Excuse(Standing.BASE_BROKEN, f"It fails in the same way on {base}.", issue.number, issue.forge_number)
+    return Excuse(Standing.BASE_BROKEN, f"It fails in the same way on {base}.", issue.number, issue.forge_number, base)
 
 
 def note(state: State, issue: Issue) -> State:

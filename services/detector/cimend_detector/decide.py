@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.findings import Excuse
-from cimend.events.vocabulary import Standing
+from cimend.events.vocabulary import Label, Standing
 from cimend.settings import Settings
 from cimend_detector import base, faults, flakes, lifecycle, outages, people, standing
 from cimend_detector.matching import scope_of
 from cimend_detector.memory import State
 from cimend_detector.state import after
 
-MAX_CHANGES = 150  # with the excuses, what fits in one atomic batch; the scope's next news brings the rest
+MAX_CHANGES = 100  # with the excuses, what fits in one atomic batch; the scope's next news brings the rest
 
 
 def decide(settings: Settings, state: State, entry: Entry) -> list[ev.AnyEvent]:
@@ -30,11 +30,10 @@ def decide(settings: Settings, state: State, entry: Entry) -> list[ev.AnyEvent]:
             filing, events = _file(settings, state, event, now)
             events += faults.shown_by(before, event, filing)
             state = _after_all(state, events, now)
-            if not filing.outdated:
-                events += _explain_others(settings, state, event, filing, now)
+            events += _explain_others(settings, state, event, filing, now)
             return events + _advance(settings, state, filing.scope, now, None if filing.outdated else filing.issue)
         case ev.JobsPassed(run=run):
-            endings = [*outages.clear(state, event, now), *flakes.expire(settings, state, now)]
+            endings = [*outages.clear(settings, state, event, now), *flakes.expire(settings, state, now)]
             return [*_advance(settings, state, scope_of(settings, run.branch, run.fork), now), *endings]
         case ev.IssueFound() if event.forge_number not in state.on_forge:
             return [ev.IssueAdopted(state.opened + 1, scope_of(settings, event.branch, None), event)]
@@ -73,9 +72,7 @@ def _explain_others(
     settings: Settings, state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated, now: datetime
 ) -> list[ev.AnyEvent]:
     taken = list(base.take_over(state, failure, state.issues[filing.issue]))
-    was_outage = any(
-        (excuse := state.issues[each.issue].excuse) and excuse.standing is Standing.OUTAGE for each in taken
-    )
+    was_outage = any(state.issues[each.issue].excused_as is Standing.OUTAGE for each in taken)
     return [*taken, *(outages.dissolve(settings, _after_all(state, taken, now), now) if was_outage else ())]
 
 
@@ -95,4 +92,6 @@ def _advance(
         for issue in state.active_in(scope)
         for change in lifecycle.advance(settings, state, issue, now, seen_again=issue.number == seen_again)
     )
-    return list(islice(changes, MAX_CHANGES))
+    events: list[ev.AnyEvent] = list(islice(changes, MAX_CHANGES))
+    proved = [event.issue for event in events if isinstance(event, ev.IssueLabelled) and event.label is Label.FLAKY]
+    return events + list(islice(flakes.explain_others(settings, state, proved), MAX_CHANGES))

@@ -1,6 +1,6 @@
 """A job that fails and passes on one commit is flaky, and its failure is known by that for a while."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from immutables import Map
@@ -31,6 +31,17 @@ def excuse_for(
         return Excuse(Standing.FLAKY, why), []
     number = state.opened + 1
     return Excuse(Standing.FLAKY, why, number), [ev.WiderIssueOpened(number, Standing.FLAKY, failure, why)]
+
+
+def explain_others(settings: Settings, state: State, proved: Sequence[int]) -> Iterator[ev.IssueExcused]:
+    """For the branches that failed like this before it was known for a flake."""
+    for flake in (state.issues[number] for number in proved if settings.flake_days):
+        for other in (state.issues[n] for n in state.alike.get(flake.job.fingerprint, ()) if n not in proved):
+            is_its_dependant = other.excuse and other.excuse.issue == flake.number
+            is_twin = not other.excuse and flake.is_telling and _key(other.job) == _key(flake.job)
+            if not other.label and (is_its_dependant or is_twin):
+                why = "It is a known flake: it has failed like this and then passed on the same commit."
+                yield ev.IssueExcused(other.number, Excuse(Standing.FLAKY, why))
 
 
 def passed_on_same_commit(state: State, failure: ev.FailureDetected) -> bool:

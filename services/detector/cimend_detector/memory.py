@@ -11,7 +11,8 @@ from immutables import Map
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Run
 from cimend.events.findings import Excuse
-from cimend.events.vocabulary import Label
+from cimend.events.vocabulary import Label, Standing
+from cimend.policy import Ignore
 from cimend.values import Value
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
@@ -58,6 +59,11 @@ class Issue(Value, array_like=True):
     moved_at: datetime | None = None
     excuse: Excuse | None = None
     is_telling: bool = False
+    left_out: bool = False  # by the repository's `[ignore]`, so it explains no other
+
+    @property
+    def excused_as(self) -> Standing | None:
+        return self.excuse.standing if self.excuse else None
 
     @property
     def lineage(self) -> str:
@@ -94,6 +100,7 @@ class Outage(Value):
     issue: int
     kind: str
     latest: datetime  # when the newest of its runs was created
+    heard: datetime  # when the last of its failures arrived
     jobs: frozenset[str] = frozenset()
 
 
@@ -104,6 +111,7 @@ class Flake(Value, array_like=True):
 
 
 class State(Value):
+    ignore: Ignore = Ignore()
     issues: Map[int, Issue] = Map()
     opened: int = 0  # the highest number
     # By scope: the issues that news can still change. Those are the open ones, and the ones that ended

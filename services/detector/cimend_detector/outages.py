@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from cimend import scope
 from cimend.events import catalogue as ev
 from cimend.events.ci import Run
 from cimend.events.findings import Excuse
@@ -15,6 +16,7 @@ from cimend_detector.memory import Outage, Recent, State, is_on_default_branch, 
 
 INFRASTRUCTURE = "infrastructure"  # one kind for all passing faults: each job names another package or host
 MAX_RECENT = 300
+GRID, STEPS = datetime(2000, 1, 1, tzinfo=UTC), 15
 QUIET = timedelta(days=1)
 WHY = "Many jobs are failing at once, so cimend neither fixes nor re-runs until that clears."
 
@@ -23,12 +25,13 @@ def excuse_for(
     settings: Settings, state: State, failure: ev.FailureDetected, issue: int
 ) -> tuple[Excuse | None, list[ev.AnyEvent]]:
     """Given the state in which it is filed. With it, the outage's opening and its other members, if those are news."""
-    if not settings.outage_branches or not (own := _as_recent(failure, issue)):
+    if not settings.outage_branches or not (own := _as_recent(state, failure, issue)):
         return None, []
-    members, why = _members(settings, state, own.created)
-    goes_on = state.outage and own.kind and own.kind in (state.outage.kind, INFRASTRUCTURE)
+    goes_on = state.outage and own.kind and own.kind == state.outage.kind
+    members = [] if goes_on else _members(settings, state, own.created)
     if not goes_on and not any(each.issue == issue for each in members):
         return None, []
+    why = f"It began with {_jobs(members)} jobs on {_branches(members)} branches failing at once."
     number = state.outage.issue if state.outage else state.opened + 1
     excuse = Excuse(Standing.OUTAGE, WHY, number, state.issues[number].forge_number if state.outage else None)
     opening = [] if state.outage else [ev.WiderIssueOpened(number, Standing.OUTAGE, failure, why)]
@@ -36,37 +39,49 @@ def excuse_for(
     return excuse, [*opening, *(ev.IssueExcused(other, excuse) for other in sorted(others))]
 
 
-def _members(settings: Settings, state: State, at: datetime) -> tuple[list[Recent], str]:
+def _members(settings: Settings, state: State, at: datetime) -> list[Recent]:
     """Runs count by when they began, so a day's news that arrives at once is no outage."""
-    if len(state.recent) < min(settings.outage_branches, settings.outage_jobs):
-        return [], ""
     window = timedelta(minutes=settings.outage_minutes)
-    live = _unexplained(state, [each for each in state.recent if abs(each.created - at) <= window])
-    if _branches(live) >= settings.outage_branches and _jobs(live) >= settings.outage_jobs:
-        return live, f"{_jobs(live)} jobs on {_branches(live)} branches failed at once."
+    near = [each for each in state.recent if abs(each.created - at) <= window]
+    if not _crowds(settings, near) or not _crowds(settings, near := _unexplained(state, near)):
+        return []
+    # Windows start on a fixed grid, so that which of its runs was heard of last makes no difference.
+    step = window / STEPS
+    starts = [at - (at - GRID) % step - n * step for n in range(STEPS)]
+    groups = ([each for each in near if start <= each.created <= start + window] for start in starts)
+    return list({each: None for group in groups for each in _crowds(settings, group)})
+
+
+def _crowds(settings: Settings, group: list[Recent]) -> list[Recent]:
+    if (
+        len(group) >= settings.outage_jobs
+        and _jobs(group) >= settings.outage_jobs
+        and _branches(group) >= settings.outage_branches
+    ):
+        return group
     kinds = defaultdict(list)
-    for each in live:
+    for each in group:
         kinds[each.kind].append(each)
-    spread = [
+    return [
         each
-        for kind, group in kinds.items()
-        if (kind and _branches(group) >= settings.outage_branches)
-        or (kind == INFRASTRUCTURE and _jobs(group) >= settings.outage_jobs)
-        for each in group
+        for kind, alike in kinds.items()
+        if (kind and len(alike) >= settings.outage_branches and _branches(alike) >= settings.outage_branches)
+        or (kind == INFRASTRUCTURE and _jobs(alike) >= settings.outage_jobs)
+        for each in alike
     ]
-    return spread, f"{_jobs(spread)} jobs on {_branches(spread)} branches failed alike, at once."
 
 
 def _unexplained(state: State, recent: Sequence[Recent]) -> list[Recent]:
     """A broken base is ruled out first."""
     issues = [state.issues[each.issue] for each in recent]
-    by_base = {i.number: i.excuse.issue for i in issues if i.excuse and i.excuse.standing is Standing.BASE_BROKEN}
+    by_base = {i.number: i.excuse.issue for i in issues if i.excuse and i.excused_as is Standing.BASE_BROKEN}
     explained = {*by_base, *by_base.values(), *(issue.number for issue in issues if issue.label or issue.closed_at)}
     return [each for each in recent if each.issue not in explained]
 
 
 def _branches(group: Sequence[Recent]) -> int:
-    return len({each.head for each in group})
+    """A fork counts once: its one owner may make any number."""
+    return len({each.head.partition(":")[0] for each in group})
 
 
 def _jobs(group: Sequence[Recent]) -> int:
@@ -80,14 +95,15 @@ def _is_member(state: State, recent: Recent) -> bool:
 
 def dissolve(settings: Settings, state: State, now: datetime) -> Iterator[ev.AnyEvent]:
     """A broken base has explained a part of it. What is left may be no outage."""
-    if (outage := state.outage) and not _members(settings, state, outage.latest)[0]:
+    if (outage := state.outage) and not _members(settings, state, outage.latest):
         for issue in sorted({each.issue for each in state.recent if _is_member(state, each)}):
             yield ev.IssueExcused(issue, None)
         yield ev.IssueClosed(outage.issue, Closure.CLEARED, now, "it was a broken base branch, and no outage")
 
 
-def clear(state: State, passed: ev.JobsPassed, now: datetime) -> Iterator[ev.IssueClosed]:
-    if not (outage := state.outage):
+def clear(settings: Settings, state: State, passed: ev.JobsPassed, now: datetime) -> Iterator[ev.IssueClosed]:
+    # While failures are still coming in, one job that got through proves nothing.
+    if not (outage := state.outage) or now - outage.heard < timedelta(seconds=settings.settle_seconds):
         return
     run = passed.run
     is_since = run.created > outage.latest or run.attempt > 1
@@ -101,22 +117,28 @@ def _job(run: Run, name: str) -> str:
     return f"{run.workflow}\n{name}"
 
 
-def _as_recent(failure: ev.FailureDetected, issue: int) -> Recent | None:
+def _as_recent(state: State, failure: ev.FailureDetected, issue: int) -> Recent | None:
     run, reading = failure.run, failure.reading
     # The default branch is every branch's base, and one person's checkout has no crowd.
     stands_alone = is_on_default_branch(failure) or failure.repository.path or reading.category is Category.SECURITY
-    if stands_alone and not reading.passing:
+    if (stands_alone and not reading.passing) or scope.left_out(state.ignore, failure):
         return None
     kind = INFRASTRUCTURE if reading.passing else failure.job.fingerprint if is_telling(failure) else ""
     return Recent(issue, run.head, _job(run, failure.job.name), kind, run.created)
 
 
-def note(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) -> State:
-    if filing.outdated or filing.standing is Standing.FIX_FAILED or not (own := _as_recent(failure, filing.issue)):
+def note(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated, now: datetime) -> State:
+    if (
+        filing.outdated
+        or filing.standing is Standing.FIX_FAILED
+        or not (own := _as_recent(state, failure, filing.issue))
+    ):
         return state
     others = (each for each in state.recent[1 - MAX_RECENT :] if each.issue != own.issue or each.head != own.head)
     state = replace(state, recent=(*others, own))
-    return _join(state, [own]) if filing.standing is Standing.OUTAGE else state
+    if filing.standing is not Standing.OUTAGE or not state.outage:
+        return state
+    return _join(replace(state, outage=replace(state.outage, heard=now)), [own])
 
 
 def note_excuse(state: State, excused: ev.IssueExcused) -> State:
@@ -131,9 +153,9 @@ def _join(state: State, members: Sequence[Recent]) -> State:
     return replace(state, outage=replace(outage, latest=latest, jobs=outage.jobs | {each.job for each in members}))
 
 
-def begin(state: State, opened: ev.WiderIssueOpened) -> State:
-    example = _as_recent(opened.example, 0)
-    return replace(state, outage=Outage(opened.issue, example.kind if example else "", opened.example.run.created))
+def begin(state: State, opened: ev.WiderIssueOpened, now: datetime) -> State:
+    example = _as_recent(state, opened.example, 0)
+    return replace(state, outage=Outage(opened.issue, example.kind if example else "", opened.example.run.created, now))
 
 
 def end(state: State, issue: int) -> State:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from cimend import scope
 from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
@@ -36,6 +37,8 @@ def evolve(state: State, entry: Entry) -> State:
 
 def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
     match event:
+        case ev.SettingsRead():
+            return replace(state, ignore=event.settings.ignore)
         case ev.FailureDetected():
             return replace(_note(state, event.run, (*event.jobs, event.job)), filing=event)
         case ev.JobsPassed():
@@ -46,7 +49,7 @@ def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
         case ev.PullClosed():
             return _end(state, event)
         case ev.RetryEvaluated() if state.filing:
-            filed = outages.note(_file(state, state.filing, event), state.filing, event)
+            filed = outages.note(_file(state, state.filing, event), state.filing, event, now)
             return replace(filed, filing=None, filed=state.filed.set(event.failure_id, None))
         case ev.IssueLabelled():
             issue = replace(state.issues[event.issue], label=event.label)
@@ -56,7 +59,7 @@ def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
         case ev.WiderIssueOpened():
             # With no sighting and a scope of its own, no run's news moves it through a branch's life.
             state = _open(state, Issue(event.issue, "", "the repository", False, event.example.job, ()))
-            return outages.begin(state, event) if event.standing is Standing.OUTAGE else flakes.track(state, event)
+            return outages.begin(state, event, now) if event.standing is Standing.OUTAGE else flakes.track(state, event)
         case ev.IssueClosed():
             return flakes.untrack(outages.end(_close(state, event), event.issue), event.issue)
         case ev.IssueAdopted():
@@ -98,11 +101,11 @@ def _end(state: State, closed: ev.PullClosed) -> State:
 
 
 def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) -> State:
-    sighting = sighting_of(failure)
+    sighting, left_out = sighting_of(failure), bool(scope.left_out(state.ignore, failure))
     if filing.opens_issue:
         job = replace(failure.job, passed_steps=())
         issue = Issue(filing.issue, failure.failure_id, filing.scope, is_on_default_branch(failure), job, (sighting,))
-        return _open(state, replace(issue, excuse=filing.excuse, is_telling=is_telling(failure)))
+        return _open(state, replace(issue, excuse=filing.excuse, is_telling=is_telling(failure), left_out=left_out))
     issue = state.issues[filing.issue]
     if issue.scope != filing.scope:  # it failed on the branch of its fix's pull request
         return _put(state, replace(issue, fix_commit=None))
@@ -114,7 +117,9 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
     # A failed fix calls a person once, not once for every leg and re-run.
     claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit
     excuse = issue.excuse if filing.outdated else filing.excuse
-    return _put(state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim, excuse=excuse))
+    return _put(
+        state, replace(issue, sightings=tuple(newest.values()), fix_commit=claim, excuse=excuse, left_out=left_out)
+    )
 
 
 def _open(state: State, issue: Issue) -> State:
@@ -176,6 +181,7 @@ FOLD = Fold(
     service="detector",
     family="issue",
     reads=(
+        ev.SettingsRead,
         ev.FailureDetected,
         ev.JobsPassed,
         ev.PullClosed,

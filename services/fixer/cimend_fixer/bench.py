@@ -112,13 +112,11 @@ class Bench:
     async def _try(self, order: Order, checks: Checks, original: Ran) -> Attempt | None:
         """What is free comes first. The agent gets the tries that are left, and is told of all before."""
         means, limits = self.means, policy.tighten(self.means.settings, order.wishes, order.diagnosis.category)
-        if order.offer:  # a person wants this very change, whatever was said of it before
-            tried = await attempt(
-                order.failure.failure_id, order.attempts + 1, Offer(order.offer), Judge(checks, limits)
-            )
+        judge = Judge(checks, limits, self.declined)
+        if order.offer:
+            tried = await attempt(order.failure.failure_id, order.attempts + 1, Offer(order.offer), judge)
             await self.shift.record(tried.event)
             return tried
-        judge = Judge(checks, limits, self.declined)
         free: Strategy | None = await ToolFix.first(self.workspace, original, order.wishes.tools)
         tracked = set(await self.workspace.git.paths("ls-files"))
         if not free and reinstalls(order) and any(manifests.relocking((), original.check.directory, tracked)):

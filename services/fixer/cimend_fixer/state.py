@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from immutables import Map
+from msgspec import field
 from msgspec.structs import replace
 
 from cimend.bus.contracts import Fold
@@ -28,7 +29,7 @@ class Order(Value):
     issue: int
     diagnosis: Diagnosis
     wishes: RepositorySettings
-    called_off: str | None  # why
+    objections: dict[str, str]  # by who has one, so that none lifts another's
     first_failure_id: str  # of its issue
     restart: ev.AnalysisRestarted | None = None
     attempts: int = 0  # that failed so far. One that passed but could not be delivered is made again
@@ -37,6 +38,10 @@ class Order(Value):
     def mark(self) -> str:
         """What its commit says, so that a replay does not take an earlier round's commit for its own."""
         return f"{self.failure.failure_id}_{self.cause.id[:8]}" if self.restart else self.failure.failure_id
+
+    @property
+    def called_off(self) -> str | None:
+        return next(iter(self.objections.values()), None)
 
     @property
     def offer(self) -> str | None:
@@ -57,7 +62,7 @@ class Unrouted(Value):
     failure: ev.FailureDetected
     issue: int | None = None
     first_failure_id: str = ""
-    called_off: str | None = None
+    objections: dict[str, str] = field(default_factory=dict)
     restart: ev.AnalysisRestarted | None = None
 
 
@@ -85,7 +90,7 @@ def evolve(state: State, entry: Entry) -> State:
                 event.failure,
                 event.issue,
                 event.filing.first_failure_id or id,
-                RESOLVED if event.resolved else None,
+                {"issue": RESOLVED} if event.resolved else {},
                 event,
             )
             return replace(state, unrouted=state.unrouted.set(id, again))
@@ -99,7 +104,7 @@ def evolve(state: State, entry: Entry) -> State:
                 event.issue,
                 event.diagnosis,
                 state.wishes,
-                routed.called_off,
+                routed.objections,
                 routed.first_failure_id,
                 routed.restart,
             )
@@ -109,13 +114,13 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.IssueLabelled() | ev.IssueClosed():
             if isinstance(event, ev.IssueClosed):
                 state = _withdraw(state, event.issue, entry.as_cause)
-            return _call_off(state, event.issue, RESOLVED if event.resolves else None)
+            return _call_off(state, event.issue, "issue", RESOLVED if event.resolves else None)
         case ev.IssueExcused():
-            return _call_off(state, event.issue, event.excuse.why if event.excuse else None)
+            return _call_off(state, event.issue, "excuse", event.excuse.why if event.excuse else None)
         case ev.FailureSteered(verb=Verb.REJECT | Verb.IGNORE):
             if event.verb is Verb.REJECT:
                 state = _decline(_withdraw(state, event.issue, entry.as_cause), event.change)
-            return _call_off(state, event.issue, f"{event.by} said {event.verb}.")
+            return _call_off(state, event.issue, "person", f"{event.by} said {event.verb}.")
         case ev.FixReverted():
             return _decline(state, event.change)
         case ev.PullClosed(fork=None) if event.branch.startswith(BRANCH_PREFIX):
@@ -146,11 +151,12 @@ def _withdraw(state: State, issue: int, cause: Cause) -> State:
 _Waiting = TypeVar("_Waiting", Unrouted, Order)
 
 
-def _call_off(state: State, issue: int, why: str | None) -> State:
+def _call_off(state: State, issue: int, by: str, why: str | None) -> State:
+    def objected(each: _Waiting) -> _Waiting:
+        return replace(each, objections={who: said for who, said in (each.objections | {by: why}).items() if said})
+
     def marked(waiting: Map[str, _Waiting]) -> Map[str, _Waiting]:
-        return waiting.update(
-            {id: replace(each, called_off=why) for id, each in waiting.items() if each.issue == issue}
-        )
+        return waiting.update({id: objected(each) for id, each in waiting.items() if each.issue == issue})
 
     return replace(state, unrouted=marked(state.unrouted), orders=marked(state.orders))
 

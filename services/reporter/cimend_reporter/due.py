@@ -18,6 +18,7 @@ from cimend_reporter.work import Acknowledge, CallPeople, RunAgain, ShowComment,
 GITHUB = "github"  # one lease serves all writes: GitHub wants them in turn
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
+PATIENCE = timedelta(minutes=1)
 STALE = timedelta(days=1)  # a call that could not be made in this time would only be noise
 
 Due = Task[Work] | Verdict[Work] | Wait
@@ -113,7 +114,9 @@ def _calls(settings: Settings, state: State, repository: Repository, channel: Ch
         return
     first, case = calls[0]
     rested = last + timedelta(seconds=settings.notify_seconds)
-    if now < (ready := max(rested, first.at + timedelta(seconds=settings.burst_seconds), _settled_at(settings, case))):
+    # An issue that is about to be opened is the better link, but GitHub must not hold a call up for long.
+    ready = max(rested, max(first.at, _settled_at(settings, case)) + PATIENCE * _is_coming(state, case.issue))
+    if now < (ready := max(ready, first.at + timedelta(seconds=settings.burst_seconds))):
         yield Wait(ready)
         return
     told = list(takewhile(lambda each: _settled_at(settings, each[1]) <= now, calls))

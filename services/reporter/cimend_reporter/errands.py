@@ -32,7 +32,10 @@ def evolve(state: State, entry: Entry) -> State:
 
 
 def call(state: State, case: Case, reason: Reason, entry: Entry) -> State:
-    if not case.needs_person:
+    """Once for each reason, and not for whoever has just given a command: they are looking already."""
+    is_steered = case.story and case.story.restart and case.story.restart.verb
+    if not case.needs_person or case.called_for is reason or is_steered:
         return state
+    state = replace(state, cases=state.cases.set(case.issue, replace(case, called_for=reason)))
     made = Call(entry.as_cause, state.revision, entry.time, case.issue, reason)
     return replace(state, calls=(*state.calls[1 - REMEMBERED :], made))

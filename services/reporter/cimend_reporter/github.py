@@ -37,15 +37,15 @@ class Writer:
     blobs: Blobs
     pacer: Pacer
 
-    async def acknowledge(self, work: Acknowledge, shift: Shift[State]) -> AnyEvent:
+    async def acknowledge(self, work: Acknowledge, rerun_problem: str | None, shift: Shift[State]) -> AnyEvent:
         """A reaction notifies nobody, and is the same however often it is made. Only a refusal needs words."""
-        command, refusal = work.answer.command, work.answer.refusal
+        command, refusal = work.answer.command, wording.refusal(work.answer, rerun_problem)
         if self.settings.dry_run:
             return ending(work, "this is a dry run")
         pen = await self._pen(work, shift)
         try:
             if refusal:
-                await pen.keep_comment(command.number, marker("answer", str(command.comment)), wording.refusal(refusal))
+                await pen.keep_comment(command.number, marker("answer", str(command.comment)), refusal)
             else:
                 await pen.write("POST", f"/issues/comments/{command.comment}/reactions", {"content": "+1"})
         except Refused as refused:  # the comment may be deleted, or its thread locked

@@ -40,6 +40,11 @@ class Case(Value):
     wider: ev.WiderIssueOpened | None = None  # if it stands for an outage or a flake
     dismissal: ev.FailureSteered | None = None  # an ignore or a reject, until the next look
     held_back: bool = False
+    called_for: Reason | None = None  # what people were last told of, while it has been failing
+
+    @property
+    def excused_as(self) -> Standing | None:
+        return self.excuse.standing if self.excuse else None
 
     @property
     def is_over(self) -> bool:
@@ -48,9 +53,7 @@ class Case(Value):
     @property
     def wider_cause(self) -> Excuse | None:
         """The excuse that takes the place of anything else that might be said of it."""
-        is_all = (
-            self.excuse and self.excuse.standing is not Standing.FLAKY and not (self.story and self.story.delivered)
-        )
+        is_all = self.excused_as is not Standing.FLAKY and not (self.story and self.story.delivered)
         return self.excuse if is_all else None
 
     @property

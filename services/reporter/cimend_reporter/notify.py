@@ -11,11 +11,13 @@ from cimend import telemetry, untrusted
 from cimend.bus.slow import Shift
 from cimend.errors import PassingFault, Problem
 from cimend.events.catalogue import AnyEvent
+from cimend.events.vocabulary import Standing
 from cimend.settings import Channel, Settings
 from cimend_reporter.memory import Case, State
 from cimend_reporter.work import CallPeople, ending
 
 LISTED = 8
+WIDER = {Standing.OUTAGE: "Many jobs are failing at once", Standing.FLAKY: "A flake keeps failing jobs"}
 
 
 def check(channels: Sequence[Channel]) -> None:
@@ -73,8 +75,7 @@ def _about(case: Case, work: CallPeople, ledger_url: str | None) -> str:
         else f"{url}/commit/{run.commit}"
     )
     lines = (
-        (f"{case.wider.standing.capitalize()}, as in " if case.wider else "")
-        + _text(f"{failure.job.title} on {run.head}"),
+        (f"{WIDER[case.wider.standing]}, such as " if case.wider else "") + _text(f"{failure.job.title} on {run.head}"),
         f"Cause: {_text(cause or 'the log does not say')}",
         f"Why a person: {_text(case.wider.why if case.wider else story.detail)}",
         link,

@@ -8,12 +8,11 @@ import httpx
 from cimend import remote, telemetry
 from cimend.bus.slow import Shift
 from cimend.errors import Unavailable
-from cimend.events.catalogue import AnyEvent
+from cimend.events.ci import Run
 from cimend.github import GitHub
 from cimend.remote import Refused
 from cimend.settings import Settings
 from cimend_reporter.memory import State
-from cimend_reporter.work import RunAgain, ending
 
 
 @dataclass(frozen=True)
@@ -21,29 +20,34 @@ class Rerunner:
     settings: Settings
     github: GitHub
 
-    async def run_again(self, work: RunAgain, shift: Shift[State]) -> AnyEvent:
+    async def run_again(self, repository: str, run: Run, shift: Shift[State], *, asked: bool = False) -> str | None:
+        """Why not, if it cannot. Unless a person asked, an attempt that has been followed by another is left."""
         if self.settings.dry_run:
-            return ending(work, "this is a dry run")
+            return "this is a dry run"
         try:
-            await (self._on_actions if work.run.provider == "actions" else self._on_circleci)(work, shift)
+            if run.provider == "actions":
+                await self._on_actions(repository, run, shift, asked)
+            else:
+                await self._on_circleci(run, shift, asked)
         except Refused as refusal:
-            return ending(work, str(refusal))
-        return ending(work)
+            return str(refusal)
+        return None
 
-    async def _on_actions(self, work: RunAgain, shift: Shift[State]) -> None:
-        api, path = await self.github.repository(work.repository.name, actions="write"), f"/actions/runs/{work.run.id}"
+    async def _on_actions(self, repository: str, run: Run, shift: Shift[State], asked: bool) -> None:
+        api, path = await self.github.repository(repository, actions="write"), f"/actions/runs/{run.id}"
         now = await api.get(path)
-        if now["run_attempt"] == work.run.attempt and now["status"] == "completed":
+        if now["status"] == "completed" and (asked or now["run_attempt"] == run.attempt):
             await shift.confirm()
             await api.send("POST", f"{path}/rerun-failed-jobs")
 
-    async def _on_circleci(self, work: RunAgain, shift: Shift[State]) -> None:
+    async def _on_circleci(self, run: Run, shift: Shift[State], asked: bool) -> None:
         # A re-run is a new workflow of the same pipeline.
-        workflow = await self._circleci("GET", f"workflow/{work.run.id}")
-        siblings = (await self._circleci("GET", f"pipeline/{workflow['pipeline_id']}/workflow"))["items"]
-        if sum(each["name"] == workflow["name"] for each in siblings) <= work.run.attempt:
+        workflow = await self._circleci("GET", f"workflow/{run.id}")
+        listed = (await self._circleci("GET", f"pipeline/{workflow['pipeline_id']}/workflow"))["items"]
+        attempts = [each for each in listed if each["name"] == workflow["name"]]
+        if all(each.get("stopped_at") for each in attempts) if asked else len(attempts) <= run.attempt:
             await shift.confirm()
-            await self._circleci("POST", f"workflow/{work.run.id}/rerun", json={"from_failed": True})
+            await self._circleci("POST", f"workflow/{run.id}/rerun", json={"from_failed": True})
 
     async def _circleci(self, method: str, path: str, **options: Any) -> Any:
         url = f"{self.settings.circleci_url.rstrip('/')}/api/v2/{path}"

@@ -23,17 +23,20 @@ async def start(context: Context) -> AsyncIterator[Service]:
     settings, github = context.settings, GitHub(context.settings)
     notify.check(settings.channels)
     writer = Writer(settings, github, context.bus.blobs, Pacer(settings.write_seconds))
+    rerunner = Rerunner(settings, github)
 
     async def perform(work: Work, shift: Shift[State]) -> AnyEvent:
+        name = work.repository.name
         match work:
             case ShowIssue():
                 return await writer.show_issue(work, shift)
             case ShowComment():
                 return await writer.show_comment(work, shift)
             case Acknowledge():
-                return await writer.acknowledge(work, shift)
+                refused = [await rerunner.run_again(name, run, shift, asked=True) for run in work.answer.reruns]
+                return await writer.acknowledge(work, next(filter(None, refused), None), shift)
             case RunAgain():
-                return await Rerunner(settings, github).run_again(work, shift)
+                return ending(work, await rerunner.run_again(name, work.run, shift))
             case CallPeople():
                 return await notify.Notifier(settings).call(work, shift)
 

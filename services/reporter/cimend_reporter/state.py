@@ -56,7 +56,7 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.IssueHeldBack() if event.issue in state.cases:
             return _change(state, replace(state.cases[event.issue], held_back=True), entry)
         case ev.IssueLabelled() if event.issue in state.cases:
-            return _change(state, replace(state.cases[event.issue], label=event.label), entry)
+            return _change(state, replace(state.cases[event.issue], label=event.label, called_for=None), entry)
         case ev.IssueClosed() if event.issue in state.cases:
             case = state.cases[event.issue]
             return _change(
@@ -99,6 +99,8 @@ def _tell(state: State, id: str, entry: Entry) -> State:
         return state
     is_new_look = told.restart or isinstance(entry.event, ev.AnalysisCompleted)
     case = replace(case, story=told, dismissal=None if is_new_look else case.dismissal)
+    if told.restart and told.restart.verb:  # a person has overruled it
+        case = replace(case, excuse=None)
     return errands.call(_change(state, case, entry), case, told.reason or Reason.PASSING_FAULT, entry)
 
 

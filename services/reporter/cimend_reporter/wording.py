@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from cimend import issue_format, untrusted
-from cimend.events.catalogue import FailureSteered, FixAttempted
+from cimend.events.catalogue import CommandAnswered, FailureSteered, FixAttempted
 from cimend.events.findings import Excuse
-from cimend.events.vocabulary import Closure, Label, Reason, Standing, Verb
+from cimend.events.vocabulary import FIXABLE, Closure, Label, Reason, Standing, Verb
 from cimend.story import Status, Story
 from cimend.untrusted import block, code
 from cimend_reporter.memory import Case
@@ -30,6 +30,9 @@ NEXT_STEPS = {
     Reason.INTERNAL_ERROR: "Have the operator look at cimend's dead letters, then run the job again.",
 }
 BY_HAND = "Start from the evidence, and fix it by hand."
+RECATEGORISE = (
+    "Fix it by hand. If it is the code's fault, `/cimend category NAME` and then `/cimend fix` have cimend try."
+)
 CLOSURES = {
     Closure.PASSED: "The job passes again.",
     Closure.MERGED: "Its pull request was merged.",
@@ -96,8 +99,10 @@ def progress(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
     return _paragraphs(_state(case), _outcome(case, patch, numbers), _count(case))
 
 
-def refusal(why: str) -> str:
-    return f"Nothing was done. {why}"
+def refusal(answer: CommandAnswered, rerun_problem: str | None) -> str | None:
+    if rerun_problem:
+        return f"It could not be run again: {code(rerun_problem)}"
+    return f"Nothing was done. {answer.refusal}" if answer.refusal and answer.command.verb else answer.refusal
 
 
 def retry_comment(forge_number: int, attempt: int) -> str:
@@ -179,7 +184,7 @@ def _count(case: Case) -> str:
 
 def _excuse(excuse: Excuse, numbers: Mapping[int, int]) -> str:
     see = f" See #{numbers[excuse.issue]}." if excuse.issue and excuse.issue in numbers else ""
-    why = code(excuse.why) if excuse.standing is Standing.BASE_BROKEN else excuse.why  # it names a branch
+    why = f"It fails in the same way on {code(excuse.base)}." if excuse.base else excuse.why
     return f"{why}{see} {AFTERWARDS.get(excuse.standing, '')}".strip()
 
 
@@ -221,7 +226,9 @@ def _outcome(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
                 f"**A fix is ready**, but was not pushed: {code(story.detail)}", _proof(story), how, offer
             )
         case Status.ESCALATED:
-            step = NEXT_STEPS.get(story.reason or Reason.NO_STRATEGY, BY_HAND)
+            is_unknown = story.analysis and story.analysis.diagnosis.category not in FIXABLE
+            doubt = story.reason in (Reason.LOW_CONFIDENCE, Reason.NOT_FIXABLE)
+            step = RECATEGORISE if is_unknown and doubt else NEXT_STEPS.get(story.reason or Reason.NO_STRATEGY, BY_HAND)
             return _paragraphs(
                 f"**Needs a person**: {code(story.detail, 1000)}", flake, _tried(story), f"**Next** {step}"
             )

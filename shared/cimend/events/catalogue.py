@@ -266,6 +266,7 @@ class CommandAnswered(Event, tag="analysis.command_answered"):
 
     command: CommandGiven
     refusal: str | None = None
+    reruns: tuple[Run, ...] = ()  # that it asks for
 
 
 class AnalysisCompleted(Event, tag="analysis.completed"):

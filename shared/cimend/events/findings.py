@@ -58,7 +58,7 @@ class Diagnosis(Value):
     confidence: int
     evidence: tuple[str, ...]
     fix_strategy: FixStrategy
-    source: str = "rules"  # or the name of the model that answered
+    source: str = "rules"  # or the name of the model that answered, or "a person" who changed the category
 
 
 class Usage(Value):
@@ -76,6 +76,7 @@ class Excuse(Value):
     why: str
     issue: int | None = None  # where the cause is dealt with
     forge_number: int | None = None  # of that issue, if GitHub has it yet
+    base: str = ""  # the branch that is broken
 
 
 class Route(Value):
