@@ -2,19 +2,29 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-pure bench lint format schemas pins
+.PHONY: demo tools test test-pure smoke faults bench lint format schemas pins
 
 demo: .venv/installed
 	$(BIN)/cimend demo
 
-test: .venv/installed-dev
-	$(BIN)/python -m tests.support.toolchains
+test: tools
 	$(BIN)/pytest -n 2 --dist worksteal
 
 test-pure: .venv/installed-dev
 	$(BIN)/pytest -m pure
 
-bench: .venv/installed-dev
+tools: .venv/installed-dev
+	$(BIN)/python -m tests.support.toolchains
+
+# It needs a Docker engine. Containers reach the stand-ins through the default bridge's address.
+smoke: .venv/installed-dev
+	CIMEND_TEST_HOST=$$(docker network inspect bridge --format '{{(index .IPAM.Config 0).Gateway}}') \
+		$(BIN)/pytest tests/deploy/smoke.py
+
+faults: tools
+	$(BIN)/pytest tests/faults --long --seed $(or $(SEED),1)
+
+bench: tools
 	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: .venv/installed-dev

@@ -1,22 +1,18 @@
 """How fast the ledger rebuilds, and how fast it answers with 100,000 failures stored."""
 
-import asyncio
 import random
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import httpx
 
-from benchmarks import past
+from benchmarks import past, rig
 from benchmarks.results import Result, at_least, at_most, p95
-from cimend.bus.connection import connect
-from cimend.settings import Settings
-from tests.support import servers
-from tests.support.machine import Machine
-from tests.support.waiting import until
+from cimend.bus.connection import Bus
+from cimend_ledger import database
+from tests.support.machine import Machine, Server
 
-FAILURES, REQUESTS = 100_000, 30
+REQUESTS = 40
 PATHS = """
     / /?period=24h /?period=1y /?repository=teashop/shop
     /failures /failures?status=waiting /failures?status=under-way /failures?q=nothing+has+this
@@ -30,41 +26,44 @@ PATHS = """
 """.split()  # noqa: SIM905
 
 
-async def _read_rate(url: str) -> float:
-    async with connect(url, Settings()) as bus:
-        started = time.perf_counter()
-        count = sum([len(page) async for page in bus.log.read(">")])
-        return count / (time.perf_counter() - started)
+async def _read_rate(bus: Bus) -> float:
+    started, count = time.perf_counter(), 0
+    async for page in bus.log.read(">"):
+        if (count := count + len(page)) >= past.FAILURES:
+            break
+    return count / (time.perf_counter() - started)
 
 
-def measure(folder: Path, machine: Machine) -> Iterator[Result]:
-    with (
-        servers.nats_server(past.store(folder, FAILURES, machine.folder / "nats")) as nats_url,
-        servers.postgres_server(machine.folder / "postgres") as database_url,
-    ):
-        bare = asyncio.run(_read_rate(nats_url))
-        variables = {"CIMEND_NATS_URL": nats_url, "CIMEND_DATABASE_URL": database_url, "CIMEND_API_TOKEN": "a-token"}
-        ledger = machine.serve({"ledger": variables})["ledger"]
-        until(lambda: time.sleep(1) or ledger.gauges()["cimend_queue_depth", "ledger"] == 0, 1800)
-        rebuilt = machine.cimend("rebuild", "--format", "json", **ledger.variables).json
-        rate = rebuilt["events"] / rebuilt["seconds"]
-        beside = f"{rebuilt['events']:,} events; {rate / bare:.2f} of only reading the log, at {bare:,.0f} a second"
-        yield at_least("rebuild, events a second", rate, 3000, beside)
+def skip_the_log(nats_url: str, database_url: str) -> None:
+    """So that the ledger does not project it once before the rebuild does."""
 
-        times = {path: _p95_ms(ledger, path) for path in ("/readyz", *PATHS)}
-        bare_ms, slowest = times.pop("/readyz"), sorted(times, key=times.get, reverse=True)
-        beside = f"a request that only pings Postgres takes {bare_ms:.1f}; slowest of {len(times)}: "
-        beside += ", ".join(f"{path} {times[path]:.0f}" for path in slowest[:8])
-        yield at_most("slowest page or API call, ms at the 95th percentile", times[slowest[0]], 200, beside)
-        yield at_most("memory of the ledger, MB", ledger.megabytes(), 200, "after those requests")
-        machine.shut_down()
+    async def skip(bus: Bus) -> None:
+        async with database.connect(database_url) as pool:
+            await pool.execute("UPDATE checkpoint SET sequence = $1", await bus.log.end())
+
+    rig.on_bus(nats_url, skip)
 
 
-def _p95_ms(ledger, path: str) -> float:
+def measure(machine: Machine, nats_url: str, ledger: Server) -> Iterator[Result]:
+    bare = rig.on_bus(nats_url, _read_rate)
+    rebuilt = machine.cimend("rebuild", "--format", "json", **ledger.variables).json
+    rate = rebuilt["events"] / rebuilt["seconds"]
+    yield at_least(
+        "rebuild, events a second", rate, 3000, f"{rebuilt['events']:,} events; only reading them, {bare:,.0f}"
+    )
+
+    times = {path: _p95_ms(ledger, path) for path in ("/readyz", *PATHS)}
+    bare_ms, slowest = times.pop("/readyz"), sorted(times, key=times.get, reverse=True)
+    beside = f"a request that only pings Postgres takes {bare_ms:.1f}; the slowest of {len(times)}: "
+    beside += ", ".join(f"{path} {times[path]:.0f}" for path in slowest[:6])
+    yield at_most("slowest page or API call, ms at the 95th percentile", times[slowest[0]], 200, beside)
+
+
+def _p95_ms(ledger: Server, path: str) -> float:
     chance, samples = random.Random(1), []
     with httpx.Client(base_url=ledger.url, headers={"Authorization": f"Bearer {ledger.token}"}, verify=False) as http:
         for _ in range(REQUESTS):
-            pull = chance.randint(1, FAILURES // 4)
+            pull = chance.randint(1, past.FAILURES // 4)
             id = past.failure(past.run(pull, 0, None), leg="3.11").failure_id
             samples.append(http.get(path.format(pull=pull, id=id)).raise_for_status().elapsed.total_seconds() * 1000)
     return p95(samples)

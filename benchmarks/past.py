@@ -28,6 +28,7 @@ from tests.support import servers
 from tests.support.history import History
 from tests.support.logs import PYTEST, chatter
 
+FAILURES = 100_000
 KEY = "shop"
 REPOSITORY = Repository("teashop/shop", "main", url="https://github.example/teashop/shop")
 LOGS = {
@@ -60,7 +61,7 @@ def failure(of: Run, job: str = "lint", leg: str = "") -> ev.FailureDetected:
 
 
 def entries(failures: int) -> Iterator[Entry]:
-    history, made = History(), []
+    history, made = History(outage_branches=0), []
     history.heard = made.append
     pulls, end = failures // 4, datetime.now(UTC) - timedelta(hours=1)
     for pull in range(1, pulls + 1):

@@ -37,6 +37,11 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="let 1,000 failures flow through the fault harness")
+    parser.addoption("--seed", type=int, default=1, help="of the fault harness")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if not {"machine", "nats_url", "postgres_url"} & set(item.fixturenames):
@@ -78,15 +83,15 @@ async def bus(nats_url):
 
 
 @pytest.fixture
-def machine(tmp_path):
-    machine = Machine(tmp_path)
+def machine(request, tmp_path):
+    machine = Machine(tmp_path, is_warm=request.path.parent.name not in ("cli", "deploy"))
     yield machine
     machine.shut_down()
 
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory, postgres_url):
-    machine = Machine(tmp_path_factory.mktemp("server"))
+    machine = Machine(tmp_path_factory.mktemp("server"), is_warm=True)
     with servers.nats_server(machine.folder / "nats") as nats_url:
         yield machine.up(CIMEND_NATS_URL=nats_url, CIMEND_DATABASE_URL=postgres_url, CIMEND_CHECK_SECONDS="60")
         machine.shut_down()

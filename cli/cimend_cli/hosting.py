@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -40,7 +41,13 @@ def url_of(listener: socket.socket) -> str:
 
 
 def load(names: Sequence[str]) -> list[Start]:
-    return [import_module(f"cimend_{name}.service").start for name in names]
+    # Imports make many objects and no garbage, so the collector need not look at them, now or later.
+    gc.disable()
+    try:
+        return [import_module(f"cimend_{name}.service").start for name in names]
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @asynccontextmanager

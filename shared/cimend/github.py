@@ -15,7 +15,6 @@ import httpx
 
 from cimend import remote, telemetry
 from cimend.errors import Problem, Unavailable
-from cimend.remote import Refused
 from cimend.settings import Settings
 
 if TYPE_CHECKING:
@@ -126,22 +125,12 @@ class Api:
         return (await self.send("GET", path, params=params)).json()
 
     async def find(self, path: str, **params: str | int) -> Any:
-        """None if it is not there, or is there no longer."""
-        try:
-            return await self.get(path, **params)
-        except Refused as refusal:
-            if refusal.is_gone:
-                return None
-            raise
+        return await remote.unless_gone(self.get(path, **params))
 
     async def file(self, path: str, ref: str) -> bytes | None:
-        try:
-            raw = {"Accept": "application/vnd.github.raw+json"}
-            return (await self.send("GET", f"/contents/{quote(path)}", params={"ref": ref}, headers=raw)).content
-        except Refused as refusal:
-            if refusal.is_gone:
-                return None
-            raise
+        raw = {"Accept": "application/vnd.github.raw+json"}
+        reply = await remote.unless_gone(self.send("GET", f"/contents/{quote(path)}", params={"ref": ref}, headers=raw))
+        return reply.content if reply else None
 
     async def each(self, path: str, key: str | None = None, **params: str | int) -> AsyncIterator[Any]:
         """The items of every page."""

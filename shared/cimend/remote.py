@@ -1,7 +1,9 @@
 """What every remote service's answers mean for the work that asked."""
 
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import httpx
@@ -10,6 +12,8 @@ from cimend.errors import Problem, Unavailable
 
 SECONDARY_LIMIT_SECONDS = 60
 BAD_CREDENTIALS_SECONDS = 30
+
+T = TypeVar("T")
 
 
 class Refused(Problem):
@@ -20,9 +24,15 @@ class Refused(Problem):
         request = f"{reply.request.method} {reply.request.url.path}"
         super().__init__(f"{service} answered {self.status} to {request}: {self.said}")
 
-    @property
-    def is_gone(self) -> bool:
-        return self.status in (404, 410)
+
+async def unless_gone(asking: Awaitable[T]) -> T | None:
+    """None if what is asked for is not there, or is there no longer."""
+    try:
+        return await asking
+    except Refused as refusal:
+        if refusal.status in (404, 410):
+            return None
+        raise
 
 
 def is_loopback(url: str) -> bool:

@@ -146,6 +146,7 @@ class Settings(Decisions):
     agent_seconds: Seconds = 900
 
     sandbox: Sandboxing = Sandboxing.AUTO
+    sandbox_nesting: bool = False  # for containers whose /proc/sys is read-only, where it cannot be forbidden
     toolchains: tuple[str, ...] = ()  # more folders that the sandbox may read
     fix_slots: Positive = 2
     check_seconds: Seconds = 900
@@ -184,13 +185,15 @@ def load(file: Path | None, environ: Mapping[str, str]) -> Settings:
         if not environ.get(variable) and table.get(setting.name, setting.default) == setting.default:
             variable = USUAL_VARIABLES.get(setting.name, variable)
         if text := environ.get(variable, "").strip():
-            table[setting.name] = _from_text(text, inspect.type_info(setting.type))
+            table[setting.name] = _from_text(text, inspect.type_info(setting.type), variable)
             # Checked alone, so that the message names the variable.
             tomlfile.convert({setting.name: table[setting.name]}, Settings, variable)
     return tomlfile.convert(table, Settings, FILE)
 
 
-def _from_text(text: str, shape: inspect.Type) -> object:
+def _from_text(text: str, shape: inspect.Type, variable: str) -> object:
+    if text.startswith(("[", "{")) and isinstance(shape, inspect.DictType | inspect.VarTupleType):
+        return tomlfile.parse(f"value = {text}".encode(errors="replace"), variable)["value"]
     items = [item.strip() for item in text.split(",") if item.strip()]
     if isinstance(shape, inspect.DictType):
         return dict(item.partition("=")[::2] for item in items)

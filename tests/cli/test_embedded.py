@@ -64,8 +64,8 @@ def test_it_recovers_after_kill_9_with_its_data(machine, victims):
 def test_a_fix_that_kill_9_cut_short_is_finished_by_the_next_run(machine):
     machine.environment["CIMEND_LEASE_SECONDS"] = "2"
     checkout = machine.checkout(BROKEN_PROJECT | {".cimend.toml": 'test = "sleep 1"'})
-    process, _ = machine.start("run", "--", *RUFF, cwd=checkout.path)
-    next(line for line in process.stdout if b"reproduced" in line)
+    process, log = machine.start("run", "--", *RUFF, cwd=checkout.path)
+    until(lambda: "reproduced" in log.with_suffix(".out").read_text())
     process.kill()
     assert checkout.check(*RUFF, options=["--apply"]).json["applied"]
     assert len(checkout.fix_branches()) == 1

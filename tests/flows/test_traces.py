@@ -55,6 +55,7 @@ def test_a_failure_is_one_trace_through_six_processes(world, models):
 
 
 def test_a_collector_that_never_answers_holds_nothing_up(machine):
+    machine.is_warm = False  # so that it exits as it does for a user
     # Waiting for it even once would outlast this test's time limit.
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"

@@ -52,7 +52,7 @@ def broke(id, issue):
 
 
 def reverted(id, _):
-    return ev.FixReverted(id, "fingerprint", "commit")
+    return ev.FixReverted(id, "fingerprint", "change", "commit")
 
 
 @pytest.fixture

@@ -86,8 +86,8 @@ class History:
     @property
     def issues(self):
         """Each issue as a person would see it."""
-        issues = self.states["detector"].issues
-        return {n: ("closed" if issues[n].closed_at else "open", issues[n].label) for n in sorted(issues)}
+        issues, numbers = self.states["detector"].issues, range(1, self.states["detector"].opened + 1)
+        return {n: ("closed" if issues[n].closed_at else "open", issues[n].label) for n in numbers}
 
 
 class Answers(list):

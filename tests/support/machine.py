@@ -1,8 +1,8 @@
 """A user's machine: an environment built from nothing, checkouts, and the cimend command."""
 
+import itertools
 import json
 import os
-import select
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -12,10 +12,13 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import warm
 from tests.support.toolchains import PROGRAMS
 from tests.support.waiting import until
 
 BIN = Path(sys.executable).parent
+
+_numbers = itertools.count()
 
 
 @dataclass
@@ -71,12 +74,15 @@ class Server:
         return self.process.wait(60)
 
 
-def serving(process, log, token):
-    def announcement():
-        assert process.poll() is None, log.read_text()
-        return next((line for line in log.read_text().splitlines() if '"event": "serving"' in line), None)
+def announced_url(log):
+    with log.open() as lines:
+        return next((json.loads(line)["url"] for line in lines if '"event": "serving"' in line), None)
 
-    return Server(process, json.loads(until(announcement))["url"], token, log)
+
+def serving(process, log, token):
+    until(lambda: announced_url(log) or process.poll() is not None)
+    assert process.poll() is None, log.read_text()
+    return Server(process, announced_url(log), token, log)
 
 
 @dataclass
@@ -84,6 +90,7 @@ class Machine:
     folder: Path
     environment: dict = field(init=False)
     started: list = field(default_factory=list)
+    is_warm: bool = False
 
     def __post_init__(self):
         (self.folder / "home").mkdir()
@@ -109,28 +116,31 @@ class Machine:
         return Done(done.returncode, done.stdout, done.stderr)
 
     def cimend(self, *arguments, **options):
-        return self.run(BIN / "cimend", *arguments, **options)
+        if not self.is_warm or "input" in options:
+            return self.run(BIN / "cimend", *arguments, **options)
+        process, log = self.start(*arguments, **options)
+        return Done(process.wait(), *(file.read_text("utf-8", "replace") for file in (log.with_suffix(".out"), log)))
 
-    def start(self, *arguments, cwd=None, **variables):
-        log = self.folder / f"cimend-{len(self.started)}.log"
-        with log.open("w") as errors:
-            process = subprocess.Popen(
-                [BIN / "cimend", *map(str, arguments)],
-                cwd=cwd or self.folder,
-                env=self.environment | variables,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-            )
+    def start(self, *arguments, cwd=None, program=None, **variables):
+        """Gives the process, and the file that has its errors. Its output is beside that, as .out."""
+        log = self.folder / f"cimend-{next(_numbers)}.log"
+        out, cwd, environment = log.with_suffix(".out"), cwd or self.folder, self.environment | variables
+        if self.is_warm and not program:
+            process = warm.Process(arguments, cwd, environment, out, log)
+        else:
+            with out.open("w") as output, log.open("w") as errors:
+                command = [*(program or [BIN / "cimend"]), *map(str, arguments)]
+                process = subprocess.Popen(
+                    command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+                )
         self.started.append(process)
         return process, log
 
     def up(self, *arguments, **variables):
         process, log = self.start("up", "--port", "0", "--format", "json", *arguments, **variables)
-        select.select([process.stdout], [], [], 120)
-        line = process.stdout.readline()
-        assert line, log.read_text()
-        address = json.loads(line)
+        until(lambda: log.with_suffix(".out").read_text().endswith("\n") or process.poll() is not None, 120)
+        assert process.poll() is None, log.read_text()
+        address = json.loads(log.with_suffix(".out").read_text())
         return Server(process, address["url"], address["token"], log)
 
     def serve(self, services):

@@ -13,11 +13,18 @@ TOOLS = Path(__file__).parents[2] / ".tools"
 NODE_MODULES = TOOLS / "node_modules"
 PROGRAMS = programs.folder(os.environ.get("CIMEND_PROGRAMS_DIR"))
 NODE = programs.Program("node", "nodejs", (20, 19))
+VALIDATORS = ("docker-compose", "nomad", "actionlint")
 NPM_PACKAGES = ["prettier@3.10.3", "eslint@10.17.0", "pnpm@10.20.0"]
 
 
 def node_folder():
     return asyncio.run(programs.obtain(NODE, PROGRAMS)).parent
+
+
+def validator(name):
+    if not (path := TOOLS / name / "bin" / name).exists():
+        asyncio.run(programs.from_conda_forge(name, TOOLS / name))
+    return path
 
 
 async def install_servers():
@@ -57,3 +64,5 @@ if __name__ == "__main__":
     asyncio.run(install_servers())
     install_npm_packages()
     install_chromium()
+    for name in VALIDATORS:
+        validator(name)

@@ -15,6 +15,7 @@ def serve(
     import asyncio
 
     import structlog
+    import uvloop
 
     from cimend import telemetry
     from cimend.settings import Sandboxing
@@ -34,4 +35,5 @@ def serve(
                 structlog.get_logger().info("serving", service=service, url=hosting.url_of(listener))
                 await stop.wait()
 
-    asyncio.run(main())
+    # The fixer waits on subprocesses and their pipes, and gains nothing from a faster loop.
+    (asyncio.run if service == "fixer" else uvloop.run)(main())

@@ -102,7 +102,7 @@ async def _install(program: Program, programs: Path) -> Path:
     shutil.rmtree(prefix, ignore_errors=True)
     with notes.progress(f"Installing {program.package} in {programs} (once)"):
         try:
-            await _from_conda_forge(program, prefix)
+            await from_conda_forge(program.requirement, prefix)
         except Exception as error:  # rattler's errors share no base
             said = " ".join(str(error).split())[:300]
             if not (program.in_debian_unstable and debian.is_available()):
@@ -115,13 +115,13 @@ async def _install(program: Program, programs: Path) -> Path:
     return path
 
 
-async def _from_conda_forge(program: Program, prefix: Path) -> None:
+async def from_conda_forge(requirement: str, prefix: Path) -> None:
     import rattler
 
     cache = prefix.parent / "downloads"
     records = await rattler.solve(
         ["conda-forge"],
-        [program.requirement],
+        [requirement],
         gateway=rattler.Gateway(cache_dir=cache),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

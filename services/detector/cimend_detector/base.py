@@ -21,7 +21,7 @@ def excuse_for(settings: Settings, state: State, failure: FailureDetected, own: 
     if not base or failure.reading.passing:  # a fault of the network is nobody's commit
         return None
     for issue in (*_alike(state, failure.job), *_mended_since(settings, state, failure, base)):
-        if issue is not own and _can_explain(issue) and _is_on(issue, base) and _is_same(issue, failure):
+        if issue != own and _can_explain(issue) and _is_on(issue, base) and _is_same(issue, failure):
             return _blame(issue, base)
     if not (own and own.excuse and own.excused_as is Standing.BASE_BROKEN):
         return None

@@ -7,6 +7,7 @@ worked out from that news. So the order in which runs are heard of does not matt
 from datetime import datetime, timedelta
 
 from immutables import Map
+from msgspec import msgpack
 
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Run
@@ -14,6 +15,7 @@ from cimend.events.findings import Excuse
 from cimend.events.vocabulary import Label, Standing
 from cimend.policy import Ignore
 from cimend.values import Value
+from cimend_detector.latest import Latest
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
 EVERY_LEG = "*"
@@ -70,6 +72,28 @@ class Issue(Value, array_like=True):
         return lineage(self.scope, self.job, self.on_default_branch)
 
 
+class Issues(Value):
+    """By number. Closed ones are nearly all, and are seldom read, so they are kept packed."""
+
+    open: Map[int, Issue] = Map()
+    packed: Map[int, bytes] = Map()
+
+    def __getitem__(self, number: int) -> Issue:
+        return self.open.get(number) or _issues.decode(self.packed[number])
+
+    def get(self, number: int) -> Issue | None:
+        return self[number] if number in self.open or number in self.packed else None
+
+    def put(self, issue: Issue) -> "Issues":
+        if not issue.closed_at:
+            return Issues(self.open.set(issue.number, issue), self.packed)
+        still_open = self.open.delete(issue.number) if issue.number in self.open else self.open
+        return Issues(still_open, self.packed.set(issue.number, msgpack.encode(issue)))
+
+
+_issues = msgpack.Decoder(Issue)
+
+
 class Ending(Value, array_like=True):
     """The last time that a pull request from a branch was closed."""
 
@@ -112,15 +136,15 @@ class Flake(Value, array_like=True):
 
 class State(Value):
     ignore: Ignore = Ignore()
-    issues: Map[int, Issue] = Map()
+    issues: Issues = Issues()
     opened: int = 0  # the highest number
     # By scope: the issues that news can still change. Those are the open ones, and the ones that ended
     # with their pull request and whose pass may yet be heard of.
     active: Map[str, tuple[int, ...]] = Map()
     closed: Map[str, tuple[int, ...]] = Map()  # by lineage
-    passes: Map[str, Moment] = Map()  # by place
-    failures: Map[str, tuple[Moment, Job]] = Map()  # by place
-    endings: Map[str, Ending] = Map()  # by head
+    passes: Latest[Moment] = Latest()  # by place
+    failures: Latest[tuple[Moment, Job]] = Latest()  # by place
+    endings: Latest[Ending] = Latest()  # by head
     on_forge: Map[int, int] = Map()  # issue numbers, by GitHub's
     claims: tuple[Claim, ...] = ()  # the latest
     alike: Map[str, tuple[int, ...]] = Map()  # open issues, by fingerprint
@@ -129,7 +153,7 @@ class State(Value):
     flakes: Map[str, Flake] = Map()  # by job, step and fingerprint
     trackers: Map[int, str] = Map()  # their keys, by the issue that tracks each
     has_adopted: bool = False
-    filed: Map[str, None] = Map()  # failure ids
+    filed: Latest[None] = Latest()  # failure ids
     filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
 
     def active_in(self, scope: str) -> list[Issue]:

@@ -84,9 +84,9 @@ def _note(state: State, run: Run, jobs: tuple[Job, ...]) -> State:
     moment, passes, failures = moment_of(run), state.passes, state.failures
     for job in jobs:
         where = place(run.head, run.workflow, job.name, job.leg)
-        if job.result is Result.PASSED and (where not in passes or passes[where].order < moment.order):
+        if job.result is Result.PASSED and (not (passed := passes.get(where)) or passed.order < moment.order):
             passes = passes.set(where, moment)
-        if job.result is Result.FAILED and (where not in failures or failures[where][0].order <= moment.order):
+        if job.result is Result.FAILED and (not (failed := failures.get(where)) or failed[0].order <= moment.order):
             failures = failures.set(where, (moment, job))
     return replace(state, passes=passes, failures=failures)
 
@@ -174,7 +174,7 @@ def _put(state: State, issue: Issue, settled: bool = False) -> State:
     if issue.closed_at and (settled or issue.label in (Label.PENDING_MERGE, Label.FLAKY)) and issue.scope in active:
         rest = tuple(number for number in active[issue.scope] if number != issue.number)
         active = active.set(issue.scope, rest) if rest else active.delete(issue.scope)
-    return replace(state, issues=state.issues.set(issue.number, issue), active=active)
+    return replace(state, issues=state.issues.put(issue), active=active)
 
 
 FOLD = Fold(

@@ -21,7 +21,7 @@ from cimend_fixer.workspace import Workspace
 
 # As root, bubblewrap keeps nearly every capability unless told to drop them.
 ISOLATION = (
-    *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+    *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
     *("--die-with-parent", "--new-session", "--dev", "/dev", "--proc", "/proc"),
 )
 TMP_BYTES = 2 << 30
@@ -33,6 +33,10 @@ logger = structlog.get_logger()
 class Bubblewrap:
     settings: Settings
     program: Path
+
+    @property
+    def _isolating(self) -> list[str]:
+        return [str(self.program), *ISOLATION, *([] if self.settings.sandbox_nesting else ["--disable-userns"])]
 
     async def shell(self, workspace: Workspace, check: Check) -> Shell:
         """The clone stands at the checkout's own path, so an editable install imports the clone."""
@@ -77,8 +81,7 @@ class Bubblewrap:
                 unchanging(s, root / s.relative_to(workspace.tree)) for s in sources if s.exists() and s.resolve() == s
             )
             return [
-                str(self.program),
-                *ISOLATION,
+                *self._isolating,
                 *(["--share-net"] if network else []),
                 *tmp,
                 *at_home,
@@ -108,8 +111,7 @@ class Bubblewrap:
             f"{tree}/.git",
         )
         return [
-            str(self.program),
-            *ISOLATION,
+            *self._isolating,
             "--share-net",
             "--tmpfs",
             "/tmp",
@@ -122,7 +124,7 @@ class Bubblewrap:
 
     async def trouble(self, mounts: Sequence[str]) -> str | None:
         process = await asyncio.create_subprocess_exec(
-            *(str(self.program), *ISOLATION, *mounts, "/bin/sh", "-c", ":"),
+            *(*self._isolating, *mounts, "/bin/sh", "-c", ":"),
             env={},
             stdin=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,

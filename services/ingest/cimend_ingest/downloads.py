@@ -45,9 +45,4 @@ class Downloads:
         return body.contents()
 
     async def find(self, service: str, url: str, **options: Any) -> bytes | None:
-        try:
-            return await self.get(service, url, **options)
-        except Refused as refusal:
-            if refusal.is_gone:
-                return None
-            raise
+        return await remote.unless_gone(self.get(service, url, **options))

@@ -139,7 +139,7 @@ class Writer:
                 "labels": [],
                 "body": wording.twin_body(oldest),
             }
-            await pen.write("PATCH", f"/issues/{twin}", closing)
+            await pen.tidy("PATCH", f"/issues/{twin}", closing)
         if is_new and case.opening and (earlier := work.numbers.get(case.opening.retry_of_issue or 0)):
             said = wording.retry_comment(oldest, case.opening.attempt_count)
             with suppress(Refused):  # it may be locked, or deleted

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cimend import remote
 from cimend.bus.slow import Shift
 from cimend.github import Api
 from cimend.remote import Refused
@@ -22,15 +23,19 @@ class Pen:
     async def write(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         await self.pacer.turn(creates=method == "POST" and not path.endswith(("/labels", "/reactions")))
         await self.shift.confirm()
+        return await self._send(method, path, body)
+
+    async def tidy(self, method: str, path: str, body: dict[str, Any] | None = None) -> None:
+        """Does away with a twin. It needs no lease: a replica that has lost its own is the likeliest to make one."""
+        await self.pacer.turn(creates=False)
+        await remote.unless_gone(self._send(method, path, body))
+
+    async def _send(self, method: str, path: str, body: dict[str, Any] | None) -> Any:
         reply = await self.api.send(method, path, json=body)
         return reply.json() if reply.content else None
 
     async def remove(self, path: str) -> None:
-        try:
-            await self.write("DELETE", path)
-        except Refused as refusal:
-            if not refusal.is_gone:
-                raise
+        await remote.unless_gone(self.write("DELETE", path))
 
     async def create_issue(self, title: str, body: str, labels: tuple[str, ...], author: str | None) -> Any:
         issue = {"title": title, "body": body, "labels": list(labels)}
@@ -51,6 +56,6 @@ class Pen:
             await self.write("POST", f"/issues/{number}/comments", {"body": body})
             comments = await own()
         for twin in comments[1:]:
-            await self.remove(f"/issues/comments/{twin['id']}")
+            await self.tidy("DELETE", f"/issues/comments/{twin['id']}")
         if comments and comments[0]["body"] != body:
             await self.write("PATCH", f"/issues/comments/{comments[0]['id']}", {"body": body})

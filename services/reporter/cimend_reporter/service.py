@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -24,6 +25,7 @@ async def start(context: Context) -> AsyncIterator[Service]:
     notify.check(settings.channels)
     writer = Writer(settings, github, context.bus.blobs, Pacer(settings.write_seconds))
     rerunner = Rerunner(settings, github)
+    unfinished: set[asyncio.Task[AnyEvent]] = set()
 
     async def perform(work: Work, shift: Shift[State]) -> AnyEvent:
         name = work.repository.name
@@ -40,6 +42,13 @@ async def start(context: Context) -> AsyncIterator[Service]:
             case CallPeople():
                 return await notify.Notifier(settings).call(work, shift)
 
-    worker = Worker(FOLD, partial(due, settings), ending, perform, SLOTS, grace_seconds=context.grace_seconds)
+    async def see_through(work: Work, shift: Shift[State]) -> AnyEvent:
+        """With its lease lost, it can write nothing more, but must still look for a twin of what it has written."""
+        performing = asyncio.create_task(perform(work, shift))
+        unfinished.add(performing)
+        performing.add_done_callback(unfinished.discard)
+        return await asyncio.shield(performing)
+
+    worker = Worker(FOLD, partial(due, settings), ending, see_through, SLOTS, grace_seconds=context.grace_seconds)
     async with SlowRunner(context.bus, worker).running():
         yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

@@ -1,7 +1,8 @@
 """Connecting to NATS, and the streams and buckets that cimend keeps there."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -34,7 +35,7 @@ class Bus:
     jetstream: JetStreamContext
     log: EventLog
     blobs: Blobs
-    snapshots: Shelf
+    snapshots: Callable[[str], Awaitable[Shelf]]  # a service's own, so that no other can forge its state
     leases: Leases
     dead_letters: DeadLetters
     budget: Budget
@@ -57,21 +58,23 @@ async def connect(url: str, settings: Settings) -> AsyncIterator[Bus]:
                 jetstream,
                 await EventLog.open(client, jetstream, replicas),
                 Blobs(await Shelf.open(jetstream, "blobs", settings.blob_days, replicas)),
-                await Shelf.open(jetstream, "snapshots", SNAPSHOT_DAYS, replicas),
+                lambda service: Shelf.open(jetstream, f"snapshots_{service}", SNAPSHOT_DAYS, replicas),
                 await Leases.open(jetstream, settings.lease_seconds, replicas),
                 await DeadLetters.open(jetstream, replicas),
                 await Budget.open(jetstream, settings),
                 await Alarms.open(jetstream, replicas),
             )
         except nats.errors.Error as error:
-            raise Problem(f"NATS at {_address(url)} must have JetStream enabled: {describe(error)}") from None
+            raise Problem(
+                f"NATS at {_address(url)} must have JetStream enabled, and let this user use it: {describe(error)}"
+            ) from None
         yield bus
     finally:
         await client.close()
 
 
 async def _dial(url: str) -> Client:
-    client = Client()
+    client, user = Client(), re.sub(r"\W", "_", urlsplit(url.partition(",")[0]).username or "cimend")
     refusal = asyncio.get_running_loop().create_future()
 
     async def on_error(error: Exception) -> None:
@@ -89,6 +92,8 @@ async def _dial(url: str) -> Client:
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
             ping_interval=10,
+            # A user's permissions can then keep it from reading the replies to others.
+            inbox_prefix=f"_INBOX.{user}",
         )
     )
     while not dialling.done():

@@ -48,6 +48,10 @@ class Stored:
         return self.subject.partition(".")[0]
 
     @property
+    def type(self) -> str:
+        return self.subject.rpartition(".")[0]
+
+    @property
     def repository(self) -> str:
         return self.subject.rpartition(".")[2]
 
@@ -56,7 +60,7 @@ class Stored:
         try:
             return decode(self.data)
         except msgspec.ValidationError:
-            if self.subject.rpartition(".")[0] in TYPES:
+            if self.type in TYPES:
                 raise
             return None
 

@@ -16,6 +16,7 @@ from immutables import Map
 from nats.js.errors import DigestMismatchError
 
 from cimend import events, policy
+from cimend.bus.blobs import Shelf
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S
 from cimend.bus.log import Stored, of_repository
@@ -55,6 +56,8 @@ class Views(Generic[S]):
         decided, however many other inputs reached the log in between."""
         self._bus, self._fold, self._in_causal_order = bus, fold, in_causal_order
         self._views: dict[str, View[S]] = {}
+        self._shelf: Shelf | None = None
+        self._reads = {event.type_name() for event in fold.reads}
         # Any change to the fold's code, or to a type that it may hold, outdates its snapshots.
         used = {inspect.getmodule(value) for value in fold.evolve.__globals__.values()} | {policy}
         own = [Path(inspect.getfile(module)) for module in used if module and module.__name__.startswith("cimend")]
@@ -87,6 +90,8 @@ class Views(Generic[S]):
         own = stored.family == self._fold.family
         if own and stored.sequence <= view.own:
             return  # folded when it was appended
+        if not own and stored.type not in self._reads:
+            return
         try:
             entry = stored.entry()
         except msgspec.DecodeError as error:
@@ -96,7 +101,7 @@ class Views(Generic[S]):
             while entry.cause in view.undecided:
                 await self._evolve(view, view.undecided.pop(next(iter(view.undecided))))
             await self._evolve(view, entry)
-        elif entry and isinstance(entry.event, self._fold.reads):
+        elif entry:
             if self._in_causal_order:
                 view.undecided[entry.id] = entry
             else:
@@ -120,19 +125,20 @@ class Views(Generic[S]):
             if time.monotonic() - view.used >= idle_seconds and not view.lock.locked():
                 del self._views[view.repository]
 
-    def _name(self, view: View[S]) -> str:
-        return f"{self._fold.service}.{view.repository}"
+    async def _snapshots(self) -> Shelf:
+        self._shelf = self._shelf or await self._bus.snapshots(self._fold.service)
+        return self._shelf
 
     async def _save(self, view: View[S]) -> None:
         state = msgspec.Raw(msgspec.msgpack.encode(view.state, enc_hook=_pairs))
         data = msgspec.msgpack.encode(_Snapshot(self._version, view.cursor, view.own, state))
         view.unsaved, view.saved_bytes = 0, len(data)
-        await self._bus.snapshots.put(self._name(view), data)
+        await (await self._snapshots()).put(view.repository, data)
 
     async def _restore(self, view: View[S]) -> None:
         # A snapshot is only a short cut: if it is unusable, the log still has everything.
         with suppress(msgspec.DecodeError, zlib.error, DigestMismatchError):
-            data = await self._bus.snapshots.get(self._name(view)) or b""
+            data = await (await self._snapshots()).get(view.repository) or b""
             snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
             if snapshot.version == self._version:
                 view.state = msgspec.msgpack.decode(snapshot.state, type=type(view.state), dec_hook=_map)

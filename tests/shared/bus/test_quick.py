@@ -52,7 +52,7 @@ async def test_a_restart_folds_to_the_same_state_with_or_without_a_snapshot(bus)
     await first.views.tidy(idle_seconds=0)
     assert list(first.views) == []
     assert await state_after_restart() == (state, True)
-    await bus.snapshots.put("detector.shop", b"damaged")
+    await (await bus.snapshots("detector")).put("shop", b"damaged")
     assert await state_after_restart() == (state, False)
 
 

@@ -32,6 +32,7 @@ class Base(StandIn):
         self.tokens = {} if app_key else {TOKEN: dict.fromkeys(PERMISSIONS.values(), "write")}
         self.granted = dict.fromkeys(PERMISSIONS.values(), "write")
         self._ticks = 0
+        self.in_bulk = False  # for long runs: listings have full pages, and their shapes go unchecked
 
     def now(self):
         """GitHub's times are whole seconds. These run ahead a little, so that no two are the same."""
@@ -67,8 +68,12 @@ class Base(StandIn):
 
     def paged(self, request, model, items, key=None):
         page = int(request.query.get("page", 1))
-        size = PAGE if request.query.get("per_page") == "100" else int(request.query.get("per_page", 30))
-        shown = [shaped(model, item) for item in items[(page - 1) * size : page * size]]
+        size = (
+            PAGE
+            if request.query.get("per_page") == "100" and not self.in_bulk
+            else int(request.query.get("per_page", 30))
+        )
+        shown = [item if self.in_bulk else shaped(model, item) for item in items[(page - 1) * size : page * size]]
         body = {"total_count": len(items), key: shown} if key else shown
         headers = {"ETag": f'"{hashlib.sha1(json.dumps(body).encode()).hexdigest()}"'}
         if request.headers.get("if-none-match") == headers["ETag"]:

@@ -44,6 +44,10 @@ class Models(StandIn):
         choice = {"message": {"content": self.diagnosis}, "finish_reason": "stop"}
         return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
 
+    def step(self, asked, turn):
+        self.conversations[len(self.conversations) - bool(turn) :] = [json.dumps(asked, ensure_ascii=False)]
+        return self.sessions[len(self.conversations) - 1][turn]
+
     @route("POST", "/v1/messages")
     def message(self, request):
         asked = request.json
@@ -52,8 +56,7 @@ class Models(StandIn):
             self.diagnosed.append(asked["messages"][0]["content"])
             return _message(asked, {"type": "text", "text": self.diagnosis}, self.stop_reason)
         turn = sum(message["role"] == "assistant" for message in asked["messages"])
-        self.conversations[len(self.conversations) - bool(turn) :] = [json.dumps(asked, ensure_ascii=False)]
-        step = self.sessions[len(self.conversations) - 1][turn]
+        step = self.step(asked, turn)
         if isinstance(step, str):
             return _message(asked, {"type": "text", "text": step}, "end_turn")
         return _message(

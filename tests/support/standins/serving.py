@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import threading
 import traceback
@@ -6,6 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
+
+HOST = os.environ.get("CIMEND_TEST_HOST", "127.0.0.1")
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
 
 
 @dataclass
@@ -40,9 +47,11 @@ class StandIn:
     def __init__(self):
         self.requests, self.bugs, self._faults = [], [], []
         self.lock = threading.RLock()
+        # Stands between a request and its answer, outside the lock: a place for delays and failures.
+        self.network = lambda request, answer: answer()
         self._routes = [getattr(self, name) for name in dir(type(self)) if hasattr(getattr(type(self), name), "route")]
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = _Server((HOST, 0), self._handler())
+        self.url = f"http://{HOST}:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
@@ -86,9 +95,16 @@ class StandIn:
                 path, _, query = self.path.partition("?")
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 body = self.rfile.read(int(headers.get("content-length", 0)))
-                try:
+                request = Request(self.command, path, dict(parse_qsl(query)), headers, body)
+
+                def answer():
                     with stand_in.lock:
-                        reply = stand_in._answer(Request(self.command, path, dict(parse_qsl(query)), headers, body))
+                        return stand_in._answer(request)
+
+                if len(body) < int(headers.get("content-length", 0)):
+                    return  # its sender was killed
+                try:
+                    reply = stand_in.network(request, answer)
                 except Exception:
                     stand_in.bugs.append(traceback.format_exc())
                     reply = Reply(b"", 500)

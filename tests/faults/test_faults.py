@@ -1,0 +1,49 @@
+"""Short by default. `make faults` lets 1,000 failures flow."""
+
+import sys
+from contextlib import ExitStack, closing
+
+import pytest
+
+from cimend_cli.embedded import postgres, programs
+from tests.faults.harness import FAILURES_A_PULL, Harness, nats_cluster
+from tests.faults.weather import KINDS
+from tests.support import servers
+from tests.support.world import World
+
+pytestmark = pytest.mark.timeout(1800)
+
+# A reporter whose hidden markers never match, so that it cannot find what it has written.
+FORGETFUL = """
+import uuid, cimend_reporter.github, cimend_cli.main
+cimend_reporter.github.marker = lambda kind, id: f"<!-- {uuid.uuid4()} -->"
+cimend_cli.main.main()
+"""
+
+
+@pytest.fixture
+def harness(request, machine, models):
+    with ExitStack() as stack:
+        nats_urls = stack.enter_context(nats_cluster(machine.folder, getattr(request, "param", 1)))
+        database_url = stack.enter_context(
+            servers.embedded(postgres, programs.postgres(None), machine.folder / "postgres")
+        )
+        world = stack.enter_context(closing(World(machine, {})))
+        yield Harness(world, models, nats_urls, database_url, request.config.getoption("seed"))
+
+
+@pytest.mark.parametrize("harness", [1, 3], indirect=True, ids=["one NATS server", "a cluster that loses its leader"])
+def test_nothing_is_lost_or_done_twice(harness, request):
+    pulls, rounds = (1000 // FAILURES_A_PULL, 6) if request.config.getoption("long") else (4, 1)
+    harness.start().flow(pulls, harness.faults() * rounds)
+    struck = harness.struck + harness.weather.struck
+    print(dict(struck))
+    assert harness.breaches() == []
+    assert all(struck[f"{who} {kind}"] for who in ("GitHub", "the model") for kind in KINDS)
+
+
+def test_the_harness_finds_the_twins_of_a_reporter_without_its_safeguard(harness):
+    harness.programs["reporter"] = (sys.executable, "-c", FORGETFUL)
+    harness.weather.seen.update(dict.fromkeys(("messages", "git-receive-pack"), len(KINDS)))
+    harness.start().flow(1, [])
+    assert [breach for breach in harness.breaches() if "comments" in breach or "issues" in breach]

@@ -1,0 +1,67 @@
+"""Starting cimend from a process that has imported it already, which saves most tests several seconds.
+
+It is still a process of its own, with the environment that it is given and no other. The tests of the command
+line, of packaging and of deployment start it cold.
+"""
+
+import gc
+import multiprocessing
+import os
+import subprocess
+import sys
+
+from cimend_cli.hosting import SERVICES
+
+HEAVY = [
+    "pytest",
+    "anthropic",
+    "claude_agent_sdk",
+    "githubkit",
+    "genai_prices",
+    "jinja2",
+    "uvicorn.protocols.http.auto",
+]
+OWN = [
+    *(f"cimend_{name}.service" for name in SERVICES),
+    *(f"cimend_cli.{name}" for name in ("main", "local", "running")),
+]
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload([*HEAVY, *OWN, __name__])
+
+
+class Process:
+    """As much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, arguments, cwd, environment, stdout, stderr):
+        for file in (stdout, stderr):
+            file.write_bytes(b"")
+        self._process = _context.Process(
+            target=_main, args=(list(map(str, arguments)), cwd, environment, stdout, stderr)
+        )
+        self._process.start()
+        self.pid, self.terminate, self.kill = self._process.pid, self._process.terminate, self._process.kill
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired("cimend", timeout)
+        return self.poll()
+
+
+def _main(arguments, cwd, environment, stdout, stderr):
+    from cimend_cli.main import main
+
+    gc.freeze()  # or the first collection would copy every page
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(cwd)
+    for number, (file, flags) in enumerate(
+        [(os.devnull, os.O_RDONLY), *((f, os.O_WRONLY | os.O_APPEND) for f in (stdout, stderr))]
+    ):
+        os.dup2(os.open(file, flags), number)
+    sys.argv = ["cimend", *arguments]
+    main()
