@@ -1,3 +1,5 @@
+from itertools import product
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -120,15 +122,21 @@ def test_passes_and_merges_count_in_whatever_order_they_are_heard_of(news):
     assert history.when(failure(run(5, pull=13))).filing.attempt_count == 2
 
 
+PULLS = {"main": None, "feature/6-a": None, "bug/6-b": None, "feature/7-c": 7}
+
+
 @st.composite
 def runs_and_a_shuffle(draw):
     news = []
     for number in range(1, draw(st.integers(1, 6)) + 1):
-        branch = draw(st.sampled_from(["main", "feature/6-a", "bug/6-b"]))
-        for leg in ("x", "y"):
+        branch = draw(st.sampled_from(list(PULLS)))
+        attempts, pull = draw(st.integers(1, 2)), PULLS[branch]
+        for attempt, leg in product(range(1, attempts + 1), "xy"):
             error = draw(st.sampled_from([None, "one", "two"]))
-            this = run(number, branch=branch, pull=None)
+            this = run(number, branch=branch, pull=pull, attempt=attempt)
             news.append(failure(this, leg=leg, error=error) if error else passes(this, passed_job(leg=leg)))
+    if draw(st.booleans()):
+        news.append(pull_closed(9, merged=draw(st.booleans()), branch="feature/7-c", number=7))
     repeats = draw(st.lists(st.sampled_from(news), max_size=4))
     return news, draw(st.permutations(news + repeats))
 
@@ -136,8 +144,8 @@ def runs_and_a_shuffle(draw):
 @given(runs_and_a_shuffle())
 def test_any_order_and_repetition_of_runs_leaves_the_same_failures_open(orders):
     def still_open(news):
-        issues = History(*news).states["detector"].issues.values()
-        return sorted((issue.scope, issue.job.fingerprint) for issue in issues if not issue.closed_at)
+        issues = History(*news).states["detector"].issues.open.values()
+        return sorted((issue.scope, issue.job.fingerprint) for issue in issues if issue.sightings)
 
     in_order, shuffled = orders
     assert still_open(shuffled) == still_open(in_order)

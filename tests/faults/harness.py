@@ -84,9 +84,7 @@ class Harness:
 
     def _spawn(self, replica):
         name = REPLICAS[replica]
-        return self.machine.start(
-            "serve", name, "--port", "0", program=self.programs.get(name), **self.variables
-        )
+        return self.machine.start("serve", name, "--port", "0", program=self.programs.get(name), **self.variables)
 
     def supervise(self):
         """As a restart policy would."""
