@@ -25,7 +25,9 @@ x-service: &service
 x-settings: &settings
   CIMEND_CONFIG: /etc/cimend.toml
   CIMEND_REPOSITORIES: ${CIMEND_REPOSITORIES:-}
+  CIMEND_DRY_RUN: ${CIMEND_DRY_RUN:-}
   CIMEND_GITHUB_API_URL: ${CIMEND_GITHUB_API_URL:-}
+  ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-}
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
 
 x-github: &github
@@ -45,6 +47,7 @@ services:
       CIMEND_CIRCLECI_WEBHOOK_SECRET: ${CIMEND_CIRCLECI_WEBHOOK_SECRET:-}
       CIMEND_JENKINS_WEBHOOK_SECRET: ${CIMEND_JENKINS_WEBHOOK_SECRET:-}
       CIRCLE_TOKEN: ${CIRCLE_TOKEN:-}
+      CIMEND_JENKINS_USER: ${CIMEND_JENKINS_USER:-}
       CIMEND_JENKINS_TOKEN: ${CIMEND_JENKINS_TOKEN:-}
     build: . # the one image, which the other services use too
     pull_policy: build

@@ -26,13 +26,13 @@ from tests.support.waiting import eventually
 
 SOAK_SECONDS, SOAK_PACE = int(os.environ.get("SOAK_SECONDS", 600)), 8  # failures a second
 FLAT_MB = 10
-DECISIONS, ROUNDS = 2000, 3
+DECISIONS, ROUNDS = 5000, 3
 
 _pulls = itertools.count(past.FAILURES)
 
 
 def _news(bus: Bus, failures: int):
-    """Pull requests that fail twice, pass and are merged."""
+    """Pull requests that fail twice, go to a person, pass and are merged. Ingest and the sandbox have no part."""
     for pull in itertools.islice(_pulls, failures // 2):
         first, second = (past.run(pull, n, datetime.now(UTC)) for n in range(2))
         passed = ev.JobsPassed(past.REPOSITORY, second, (), ("test",))
@@ -42,9 +42,9 @@ def _news(bus: Bus, failures: int):
 
 
 def _decision_ms(url: str, detector: Server) -> float:
-    """Of the detector's processor time, which the other work on the machine does not change."""
+    """Of the detector's processor time. The rounds together span a snapshot of the long history."""
     before = sum(psutil.Process(detector.process.pid).cpu_times()[:2])
-    rig.on_bus(url, lambda bus: rig.paced(_news(bus, DECISIONS // 2), 200))
+    rig.on_bus(url, lambda bus: rig.paced(_news(bus, DECISIONS // 2), 300))
     rig.drain({"detector": detector})
     return (sum(psutil.Process(detector.process.pid).cpu_times()[:2]) - before) / DECISIONS * 1000
 
@@ -132,7 +132,7 @@ def measure(folder: Path, machine: Machine) -> Iterator[Result]:
         short = machine.serve({"detector": rig.variables(short_url)})
         rig.drain(short)
         rounds = [(_decision_ms(url, detector), _decision_ms(short_url, short["detector"])) for _ in range(ROUNDS)]
-        long_ms, short_ms = map(statistics.median, zip(*rounds, strict=True))
+        long_ms, short_ms = map(statistics.mean, zip(*rounds, strict=True))
         beside = f"{long_ms:.2f} against {short_ms:.2f} ms"
         yield at_most("cost of a decision, 100,000 earlier failures against 10,000", long_ms / short_ms, 1.2, beside)
 

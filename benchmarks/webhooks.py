@@ -74,6 +74,9 @@ def measure(folder: Path, machine: Machine) -> Iterator[Result]:
         rates = [[uvloop.run(_rate(port)) for port in ports] for _ in range(ROUNDS)]
         own, baseline = map(statistics.median, zip(*rates, strict=True))
         yield at_least(
-            "webhooks, of a bare handler's rate", own / baseline, 0.7, f"{own:.0f} against {baseline:.0f} a second"
+            "webhooks, of a bare handler's rate",
+            own / baseline,
+            0.7,
+            f"{own:.0f} against {baseline:.0f} a second, with fetching held up by a rate limit",
         )
         machine.shut_down()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cimend import policy
 from cimend.bus.connection import connect
-from cimend.errors import Problem, describe
+from cimend.errors import Problem, Unavailable, describe
 from cimend.git import Git
 from cimend.github import GitHub
 from cimend.settings import Sandboxing, Settings
@@ -36,6 +36,8 @@ async def examine(settings: Settings, output: Output) -> int:
             ok, found = True, await check()
         except Exception as error:
             ok, found, status = False, describe(error), 1
+            if isinstance(error, Unavailable) and "credentials" not in found:
+                advice = "Check its address and the network, or try again later."
         output.result({"check": name, "ok": ok, "found": found, "mend": None if ok else advice})
         output.row("ok" if ok else "problem", f"{name}: {found}", GOOD if ok else BAD)
         if not ok:

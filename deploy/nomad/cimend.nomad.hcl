@@ -124,12 +124,21 @@ job "cimend" {
             {{ range .Tuples }}{{ .K }}={{ .V | toJSON }}
             {{ end }}
             {{ range nomadService "cimend-nats" }}
-            CIMEND_NATS_URL=nats://${group.value}:{{ $secrets.NATS_PASSWORD }}@{{ .Address }}:{{ .Port }}
+            CIMEND_NATS_URL=nats://${group.value}:{{ $secrets.NATS_PASSWORD.Value }}@{{ .Address }}:{{ .Port }}
             {{ end }}
-            {{ if $secrets.POSTGRES_PASSWORD }}{{ range nomadService "cimend-postgres" }}
-            CIMEND_DATABASE_URL=postgresql://cimend:{{ $secrets.POSTGRES_PASSWORD }}@{{ .Address }}:{{ .Port }}/cimend
+            {{ if eq "${group.value}" "ledger" }}{{ range nomadService "cimend-postgres" }}
+            CIMEND_DATABASE_URL=postgresql://cimend:{{ $secrets.POSTGRES_PASSWORD.Value }}@{{ .Address }}:{{ .Port }}/cimend
             {{ end }}{{ end }}
             {{ end }}
+          ENV
+        }
+
+        # Jaeger's restart is no reason for another. A service that started before it has no traces until its own.
+        template {
+          destination = "local/otlp.env"
+          env         = true
+          change_mode = "noop"
+          data        = <<-ENV
             {{ range nomadService "cimend-otlp" }}
             OTEL_EXPORTER_OTLP_ENDPOINT=http://{{ .Address }}:{{ .Port }}
             {{ end }}

@@ -12,6 +12,7 @@ from typing import TextIO, cast
 
 import structlog
 from opentelemetry import trace
+from opentelemetry.context import attach, detach
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
@@ -95,16 +96,19 @@ def span(
     """A span under the `traceparent` given, or else under the current span."""
     context = _propagator.extract({"traceparent": parent}) if parent else None
     named = {f"cimend.{key}": value for key, value in attributes.items()}
-    with _tracer.start_as_current_span(
-        name, context, kind, named, record_exception=False, set_status_on_exception=False
-    ) as current:
-        try:
-            yield current
-        except Exception as error:
-            # Its message may quote a log or a credential, and a collector is no place for those.
-            current.set_attribute("error.type", type(error).__name__)
-            current.set_status(trace.StatusCode.ERROR)
-            raise
+    # Not start_as_current_span, whose layers of context managers show in the profile of every event.
+    current = _tracer.start_span(name, context, kind, named)
+    token = attach(trace.set_span_in_context(current))
+    try:
+        yield current
+    except Exception as error:
+        # Its message may quote a log or a credential, and a collector is no place for those.
+        current.set_attribute("error.type", type(error).__name__)
+        current.set_status(trace.StatusCode.ERROR)
+        raise
+    finally:
+        detach(token)
+        current.end()
 
 
 def about(failure: FailureDetected) -> None:

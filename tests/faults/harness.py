@@ -55,6 +55,7 @@ class Harness:
         self.world, self.machine, self.github = world, world.machine, world.github
         self.nats_urls, self.database_url, self.chance = nats_urls, database_url, random.Random(seed)
         self.weather, self.struck, self.pulls, self.thawing = Weather(seed), Counter(), {}, []
+        self.before_delivery = lambda: None
         self.github.in_bulk = True
         self.github.git("config", "core.logAllRefUpdates", "true")
         self.github.network = models.network = self.weather
@@ -72,7 +73,7 @@ class Harness:
             **dict.fromkeys(("DAILY_BUDGET_USD", "REPOSITORY_DAILY_BUDGET_USD"), 1000),
         }
         self.variables = world.variables | models.variables | {f"CIMEND_{name}": str(v) for name, v in settings.items()}
-        self.programs, self.replicas = {}, {}
+        self.programs, self.replicas, self.crashes = {}, {}, []
 
     def start(self):
         for some in ([REPLICAS.index("ingest")], [n for n, name in enumerate(REPLICAS) if name != "ingest"]):
@@ -89,7 +90,12 @@ class Harness:
     def supervise(self):
         """As a restart policy would."""
         for replica, server in self.replicas.items():
-            if server.process.poll() is not None:
+            if (status := server.process.poll()) is not None:
+                # One that starts while a server is down says so, and exits.
+                if status != -signal.SIGKILL and (
+                    announced_url(server.log) or "cimend: " not in server.log.read_text()
+                ):
+                    self.crashes.append(f"the {REPLICAS[replica]} crashed: {server.log.read_text()[-500:]}")
                 server.process, server.log = self._spawn(replica)
             server.url = announced_url(server.log) or server.url
 
@@ -106,8 +112,11 @@ class Harness:
         faults = self.chance.sample(faults, len(faults))
         for number in range(pulls):
             mark = len(self.github.requests)
+            now = faults[number * len(faults) // pulls : (number + 1) * len(faults) // pulls]
+            for trap in (fault for fault in now if fault.func in (self.freeze, self.kill_at_the_door)):
+                trap()
             self._deliver(number)
-            for fault in faults[number * len(faults) // pulls : (number + 1) * len(faults) // pulls]:
+            for fault in (fault for fault in now if fault.func not in (self.freeze, self.kill_at_the_door)):
                 mark += self.chance.randrange(5, 25)
                 self.until(lambda mark=mark: len(self.github.requests) >= mark or self._is_done())
                 fault()
@@ -131,8 +140,9 @@ class Harness:
             ]
             kind, payload = self.github.add_run(branch, *self.world.jobs(branch=branch), *tests)
         body = json.dumps(payload | {"repository": self.github.repository}).encode()
+        self.before_delivery()
         self.until(lambda: self.world.post(kind, body).status_code == 202)
-        self.pulls[branch] = pull
+        self.pulls[branch], self.before_delivery = pull, lambda: None
 
     def _shown_fixed(self):
         return {each["issue_url"] for each in list(self.github.comments) if "1 failing, 1 fixed" in each["body"]}
@@ -146,13 +156,9 @@ class Harness:
     # The faults
 
     def faults(self):
-        kills = [partial(self.kill, name) for name in SERVICES]
-        return [
-            *kills,
-            *(partial(self.freeze, name) for name in ("fixer", "reporter")),
-            self.kill_nats,
-            self.kill_postgres,
-        ]
+        freezes = (partial(self.freeze, name) for name in ("fixer", "reporter"))
+        others = map(partial, (self.kill_at_the_door, self.kill_nats, self.kill_postgres))
+        return [*(partial(self.kill, name) for name in SERVICES), *freezes, *others]
 
     def _one(self, name):
         return self.replicas[self.chance.choice([n for n, each in enumerate(REPLICAS) if each == name])].process
@@ -162,13 +168,23 @@ class Harness:
         process.wait()
         self.struck[f"{name} killed"] += 1
 
+    def kill_at_the_door(self):
+        """About when the next webhook is being acknowledged."""
+        self.before_delivery = threading.Timer(self.chance.uniform(0, 0.02), self._one("ingest").kill).start
+        self.struck["ingest killed at the door"] += 1
+
     def freeze(self, name):
-        """For twice the lease, while the flow goes on."""
-        process = self._one(name)
-        _signal(process.pid, signal.SIGSTOP)
-        self.thawing.append(threading.Timer(2 * LEASE, _signal, (process.pid, signal.SIGCONT)))
-        self.thawing[-1].start()
-        self.struck[f"{name} frozen"] += 1
+        """Both replicas, as one of them is writing to GitHub under a lease. They thaw in turn, after it has run out."""
+        replicas = self.chance.sample([n for n, each in enumerate(REPLICAS) if each == name], 2)
+
+        def spring():
+            for replica, leases in zip(replicas, (1.5, 2.5), strict=True):
+                _signal(pid := self.replicas[replica].process.pid, signal.SIGSTOP)
+                self.thawing.append(threading.Timer(leases * LEASE, _signal, (pid, signal.SIGCONT)))
+                self.thawing[-1].start()
+            self.struck[f"{name} frozen"] += 1
+
+        self.weather.traps["git-receive-pack" if name == "fixer" else "issues"].append(spring)
 
     def kill_nats(self):
         """The leader of the log. Like Postgres, it is started again by the code that started it."""
@@ -200,7 +216,7 @@ class Harness:
     def breaches(self):
         """Of the promises, in words."""
         failures = self.until(self._failures)
-        found = [f"{each['id']} has no outcome" for each in failures if not each["ended_at"]]
+        found = self.crashes + [f"{each['id']} has no outcome" for each in failures if not each["ended_at"]]
         endings = Counter((each["branch"], each["status"]) for each in failures)
         titles = Counter(i["title"] for n, i in self.github.issues.items() if self.github.labels(n))
         for branch, pull in self.pulls.items():
@@ -216,6 +232,8 @@ class Harness:
                 found.append(f"{branch} has {comments} comments")
             if (issues := [titles[f"[{branch}] {job} job failed"] for job in ("lint", "test")]) != [1, 1]:
                 found.append(f"{branch} has {issues} issues for lint and test")
+        letters = self.until(lambda: self.world.server.request("GET", "/api/dead-letters").json())["dead_letters"]
+        found += [f"the {letter['service']} gave up: {letter['reason']}" for letter in letters]
         projected = asyncio.run(self._rows())
         rebuilt = self.machine.cimend("rebuild", **self.ledger.variables)
         if rebuilt.status or asyncio.run(self._rows()) != projected:
@@ -228,6 +246,13 @@ class Harness:
             page = self.ledger.request("GET", "/api/failures", params={"before": page["next"], "limit": 500}).json()
             failures += page["failures"]
         return failures
+
+    def damage_the_ledger(self, statement):
+        async def damage():
+            async with asyncpg.create_pool(self.database_url, min_size=1) as pool:
+                await pool.execute(statement)
+
+        asyncio.run(damage())
 
     async def _rows(self):
         async with asyncpg.create_pool(self.database_url, min_size=1) as pool:

@@ -39,11 +39,17 @@ def test_nothing_is_lost_or_done_twice(harness, request):
     struck = harness.struck + harness.weather.struck
     print(dict(struck))
     assert harness.breaches() == []
+    assert min(struck["fixer frozen"], struck["reporter frozen"]) >= 1
+    assert any("lease lost" in log.read_text() for log in harness.machine.folder.glob("cimend-*.log"))
     assert all(struck[f"{who} {kind}"] for who in ("GitHub", "the model") for kind in KINDS)
 
 
-def test_the_harness_finds_the_twins_of_a_reporter_without_its_safeguard(harness):
+def test_the_harness_finds_the_twins_of_a_reporter_without_its_safeguard_and_other_damage(harness):
     harness.programs["reporter"] = (sys.executable, "-c", FORGETFUL)
     harness.weather.seen.update(dict.fromkeys(("messages", "git-receive-pack"), len(KINDS)))
     harness.start().flow(1, [])
-    assert [breach for breach in harness.breaches() if "comments" in breach or "issues" in breach]
+    harness.world.push({"more.txt": "a second push"}, "feature/0-work")
+    harness.damage_the_ledger("DELETE FROM failures WHERE status = 'escalated'")
+    found = "\n".join(harness.breaches())
+    for breach in ("comments", "issues", "had 2 pushes", "[1, 0, 6] failures", "differs from a rebuild"):
+        assert breach in found

@@ -3,7 +3,7 @@
 import random
 import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tests.support.standins.serving import Reply
 
@@ -18,6 +18,7 @@ class Weather:
     def __init__(self, seed):
         self.chance, self.is_calm = random.Random(seed), False
         self.seen, self.struck = Counter(), Counter()
+        self.traps = defaultdict(list)  # by sort of write: what happens as the next arrives
 
     def __call__(self, request, answer):
         sort = (
@@ -28,6 +29,8 @@ class Weather:
         turn = self.seen[sort[1]] if sort else len(KINDS)
         if sort:
             self.seen[sort[1]] += 1
+            if self.traps[sort[1]]:
+                self.traps[sort[1]].pop()()
         is_unlucky = self.chance.random() < (CHANCE_FOR_READS if request.method == "GET" else CHANCE_FOR_WRITES)
         if turn >= len(KINDS) and (self.is_calm or not is_unlucky):
             return answer()

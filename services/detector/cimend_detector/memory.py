@@ -4,6 +4,7 @@ The newest news of every job and branch is kept whether or not an issue exists, 
 worked out from that news. So the order in which runs are heard of does not matter.
 """
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from immutables import Map
@@ -155,6 +156,15 @@ class State(Value):
     has_adopted: bool = False
     filed: Latest[None] = Latest()  # failure ids
     filing: ev.FailureDetected | None = None  # the input that the next retry_evaluated is about
+
+    def places_in_question(self) -> Iterator[str]:
+        """Those whose news an open issue's fate depends on."""
+        for issue in self.issues.open.values():
+            for seen in issue.sightings:
+                yield from (place(seen.head, seen.workflow, issue.job.name, leg) for leg in (seen.leg, EVERY_LEG))
+
+    def heads_in_question(self) -> Iterator[str]:
+        return (seen.head for issue in self.issues.open.values() for seen in issue.sightings)
 
     def active_in(self, scope: str) -> list[Issue]:
         return [self.issues[number] for number in self.active.get(scope, ())]

@@ -85,9 +85,9 @@ def _note(state: State, run: Run, jobs: tuple[Job, ...]) -> State:
     for job in jobs:
         where = place(run.head, run.workflow, job.name, job.leg)
         if job.result is Result.PASSED and (not (passed := passes.get(where)) or passed.order < moment.order):
-            passes = passes.set(where, moment)
+            passes = passes.set(where, moment, state.places_in_question)
         if job.result is Result.FAILED and (not (failed := failures.get(where)) or failed[0].order <= moment.order):
-            failures = failures.set(where, (moment, job))
+            failures = failures.set(where, (moment, job), state.places_in_question)
     return replace(state, passes=passes, failures=failures)
 
 
@@ -97,7 +97,9 @@ def _end(state: State, closed: ev.PullClosed) -> State:
     # The default branch goes on, even when it is merged into another.
     if head == closed.repository.default_branch or (known and known.at >= closed.at):
         return state
-    return replace(state, endings=state.endings.set(head, Ending(closed.number, closed.merged, closed.at)))
+    return replace(
+        state, endings=state.endings.set(head, Ending(closed.number, closed.merged, closed.at), state.heads_in_question)
+    )
 
 
 def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) -> State:

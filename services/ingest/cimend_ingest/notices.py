@@ -9,6 +9,7 @@ from datetime import datetime
 import msgspec
 
 from cimend.bus.queue import Queue
+from cimend.errors import Problem
 from cimend.events.vocabulary import IssueAct, Label, Verb
 from cimend.values import Value, derive_id
 
@@ -67,5 +68,6 @@ MAX_BYTES = 20_000
 
 
 async def store(queue: Queue, notice: Notice) -> None:
-    data = msgspec.json.encode(notice)
+    if len(data := msgspec.json.encode(notice)) > MAX_BYTES:
+        raise Problem("the body is malformed: its names are too long")
     await queue.put(derive_id(data), data)

@@ -58,8 +58,6 @@ def router(settings: Settings, queue: Queue) -> Router:
             return Response({"status": "of no interest"}, status_code=200)
         if not settings.allows(notice.repository):
             return Response({"status": "the repository is not in the server's `repositories`"}, status_code=200)
-        if len(msgspec.json.encode(notice)) > notices.MAX_BYTES:
-            raise ValidationException("the body is malformed: its names are too long")
         if not queue.bus.client.is_connected:
             raise Unavailable("NATS is not connected")  # at once, and well within the sender's deadline
         with telemetry.span(f"webhook {provider}", repository=notice.repository):

@@ -1,7 +1,8 @@
 """Keeping the projection at the log's end."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -17,14 +18,16 @@ from cimend_ledger.database import Connection, Pool, session
 
 IDLE_SECONDS = 1.0
 GATHER_SECONDS = 0.02  # lets a burst share one transaction, and a hinted write land
+REST, MOST_GATHER_SECONDS = 3, 0.3  # under load it rests longer than it worked, since large batches are cheaper
 
 logger = structlog.get_logger()
 
 
 @asynccontextmanager
-async def following(bus: Bus, pool: Pool) -> AsyncIterator[None]:
+async def following(bus: Bus, pool: Pool, check: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """`check` runs first, and again whenever NATS may have been restarted."""
     async with bus.log.watch() as news:
-        task = asyncio.create_task(_follow(bus, pool, news))
+        task = asyncio.create_task(_follow(bus, pool, news, check))
         try:
             yield
         finally:
@@ -34,22 +37,25 @@ async def following(bus: Bus, pool: Pool) -> AsyncIterator[None]:
                 await asyncio.wait_for(catch_up(bus, pool), STOP_SECONDS)
 
 
-async def _follow(bus: Bus, pool: Pool, news: asyncio.Event) -> None:
+async def _follow(bus: Bus, pool: Pool, news: asyncio.Event, check: Callable[[], Awaitable[None]]) -> None:
     structlog.contextvars.bind_contextvars(service="ledger")
-    resumed = False
+    checked, gather = None, GATHER_SECONDS
     while True:
         news.clear()
         try:
-            if not resumed:
+            if checked != (connection := bus.client.stats["reconnects"]):
+                await check()
                 await resume_paused(bus, pool)
-                resumed = True
+                checked = connection
+            started = time.monotonic()
             await catch_up(bus, pool)
+            gather = min(max(GATHER_SECONDS, REST * (time.monotonic() - started)), MOST_GATHER_SECONDS)
         except Exception as error:
             logger.warning("projection put off", error=describe(error))
             await asyncio.sleep(IDLE_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(news.wait(), IDLE_SECONDS)
-        await asyncio.sleep(GATHER_SECONDS)
+        await asyncio.sleep(gather)
 
 
 async def catch_up(bus: Bus, pool: Pool) -> None:

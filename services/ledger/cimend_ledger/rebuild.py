@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 
 import asyncpg
+import structlog
 
 from cimend.bus.connection import Bus
 from cimend.errors import Problem
@@ -12,6 +13,8 @@ from cimend_ledger import database, follow
 from cimend_ledger.database import Connection, Pool, session
 
 LOCK = database.MIGRATION_LOCK + 1
+
+logger = structlog.get_logger()
 
 
 class Progress(Value):
@@ -48,6 +51,16 @@ async def rebuild(bus: Bus, pool: Pool) -> AsyncGenerator[Progress, None]:
             async for done in follow.advance(bus, connection):
                 yield Progress(done, total := max(total, done))
         yield Progress(total, total, done=True)
+
+
+async def rebuild_if_stale(bus: Bus, pool: Pool) -> None:
+    """After a restore, Postgres has events that the log does not, and would pass over those that take their place."""
+    async with session(pool) as connection:
+        last = await connection.fetchrow("SELECT sequence, entry FROM events ORDER BY sequence DESC LIMIT 1")
+    if last and (not (stored := await bus.log.at(last["sequence"])) or stored.data.decode() != last["entry"]):
+        logger.warning("the log is not the one that Postgres was made from; rebuilding")
+        async for _ in rebuild(bus, pool):
+            pass
 
 
 async def _swap(connection: Connection, live: str, draft: str, tables: list[str]) -> bool:

@@ -5,16 +5,16 @@ from functools import partial
 from cimend.service import Context, Service
 from cimend_ledger import api, database, follow
 from cimend_ledger.pages import routes
+from cimend_ledger.rebuild import rebuild_if_stale
 
 
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
-    async with database.connect(context.settings.database_url) as pool, follow.following(context.bus, pool):
+    bus = context.bus
+    async with database.connect(context.settings.database_url) as pool:
         if context.transient:  # its one caller is about to ask
-            await follow.catch_up(context.bus, pool)
-        yield Service(
-            "ledger",
-            partial(follow.lag, context.bus, pool),
-            [api.router(context, pool), routes.router(context, pool)],
-            partial(database.is_answering, pool),
-        )
+            await rebuild_if_stale(bus, pool)
+            await follow.catch_up(bus, pool)
+        async with follow.following(bus, pool, partial(rebuild_if_stale, bus, pool)):
+            handlers = [api.router(context, pool), routes.router(context, pool)]
+            yield Service("ledger", partial(follow.lag, bus, pool), handlers, partial(database.is_answering, pool))

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from cimend.bus.slow import Shift, SlowRunner, Worker
+from cimend.bus.wakes import cancel
 from cimend.events.catalogue import AnyEvent
 from cimend.github import GitHub
 from cimend.service import Context, Service
@@ -47,8 +48,14 @@ async def start(context: Context) -> AsyncIterator[Service]:
         performing = asyncio.create_task(perform(work, shift))
         unfinished.add(performing)
         performing.add_done_callback(unfinished.discard)
+        performing.add_done_callback(lambda task: task.cancelled() or task.exception())  # nobody may be waiting for it
         return await asyncio.shield(performing)
 
     worker = Worker(FOLD, partial(due, settings), ending, see_through, SLOTS, grace_seconds=context.grace_seconds)
-    async with SlowRunner(context.bus, worker).running():
-        yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))
+    try:
+        async with SlowRunner(context.bus, worker).running():
+            yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))
+    finally:
+        if unfinished:
+            await asyncio.wait(unfinished, timeout=context.grace_seconds / 2)
+        await cancel(*unfinished)

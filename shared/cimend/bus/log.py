@@ -103,7 +103,7 @@ class EventLog:
 
     async def publish(self, entry: Entry) -> int:
         """Store a fact that depends on no state. Repeating it stores nothing and gives the same sequence."""
-        headers = {**_headers(entry), "Nats-Msg-Id": entry.id}
+        headers = {"Nats-Msg-Id": entry.id}
         receipt = await self.jetstream.publish(entry.subject, encode(entry), headers=headers)
         if not receipt.duplicate:
             _announce(entry)
@@ -115,7 +115,7 @@ class EventLog:
         The check covers the service's own subjects only: on a cluster, a wider one can overlook
         another service's event in flight.
         """
-        headers = [_headers(entry) for entry in entries]
+        headers: list[dict[str, str]] = [{} for _ in entries]
         bodies = [encode(entry) for entry in entries]
         headers[0]["Nats-Expected-Last-Subject-Sequence"] = str(expected)
         headers[0]["Nats-Expected-Last-Subject-Sequence-Subject"] = f"{family}.*.{entries[0].repository}"
@@ -219,7 +219,3 @@ def _announce(entry: Entry) -> None:
     if entry.traceparent:
         fields["trace_id"] = telemetry.trace_id(entry.traceparent) or ""
     logger.info(entry.event.type_name(), **fields)
-
-
-def _headers(entry: Entry) -> dict[str, str]:
-    return {"traceparent": entry.traceparent} if entry.traceparent else {}

@@ -27,6 +27,8 @@ from cimend.events.entry import Cause, Entry
 from cimend.values import derive_id
 
 POLL_SECONDS = 1.0
+LONGEST_SLEEP_SECONDS = 3.0
+LOST = "lease lost; leaving the work to its new holder"
 
 logger = structlog.get_logger()
 
@@ -106,7 +108,8 @@ class SlowRunner(Generic[S, W]):
                     await self._append(view, await self._reach(view, verdicts))
                 return 0
         await self._start(repository, tasks)
-        return min([*waits, POLL_SECONDS] if tasks else waits, default=None)
+        # The news that ends a wait may go to another replica.
+        return min([*waits, POLL_SECONDS if tasks else LONGEST_SLEEP_SECONDS]) if tasks or waits else None
 
     async def _reach(self, view: View[S], verdicts: Sequence[Verdict[W]]) -> list[Entry]:
         entries: list[Entry] = []
@@ -176,6 +179,8 @@ class SlowRunner(Generic[S, W]):
                 keeping = asyncio.create_task(lease.keep())
                 try:
                     await asyncio.wait([work, keeping], return_when=asyncio.FIRST_COMPLETED)
+                    if not work.done():
+                        logger.warning(LOST, lease=task.lease)
                 finally:
                     await cancel(work, keeping)
                     await lease.release()
@@ -206,7 +211,7 @@ class SlowRunner(Generic[S, W]):
                     with monitoring.WORK_SECONDS.labels(self._service).time():
                         await self._perform(repository, current, Shift(record, confirm), setback)
         except LeaseLost:
-            logger.warning("lease lost; leaving the work to its new holder", lease=task.lease)
+            logger.warning(LOST, lease=task.lease)
         except Exception as error:
             setback.put_off(error)
 

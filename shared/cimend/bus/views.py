@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, get_args
 
 import msgspec
@@ -59,9 +60,8 @@ class Views(Generic[S]):
         self._shelf: Shelf | None = None
         self._reads = {event.type_name() for event in fold.reads}
         # Any change to the fold's code, or to a type that it may hold, outdates its snapshots.
-        used = {inspect.getmodule(value) for value in fold.evolve.__globals__.values()} | {policy}
-        own = [Path(inspect.getfile(module)) for module in used if module and module.__name__.startswith("cimend")]
-        sources = {*own, *Path(events.__file__).parent.glob("*.py")}
+        own = _with_imports({inspect.getmodule(fold.evolve), policy})
+        sources = {*(Path(inspect.getfile(module)) for module in own), *Path(events.__file__).parent.glob("*.py")}
         self._version = derive_id(*sorted(source.read_bytes() for source in sources))
 
     def __getitem__(self, repository: str) -> View[S]:
@@ -143,6 +143,14 @@ class Views(Generic[S]):
             if snapshot.version == self._version:
                 view.state = msgspec.msgpack.decode(snapshot.state, type=type(view.state), dec_hook=_map)
                 view.cursor, view.own, view.saved_bytes = snapshot.cursor, snapshot.own, len(data)
+
+
+def _with_imports(modules: set[ModuleType | None]) -> set[ModuleType]:
+    """cimend's own among them, and those that they take names from."""
+    own = {module for module in modules if module and module.__name__.startswith("cimend")}
+    wider = own | {inspect.getmodule(value) for module in own for value in vars(module).values()}
+    is_whole = all(module in own for module in wider if module and module.__name__.startswith("cimend"))
+    return own if is_whole else _with_imports(wider)
 
 
 def _pairs(value: Map[Any, Any]) -> bytes:

@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import structlog
@@ -24,7 +25,9 @@ from cimend.errors import describe
 from cimend.events.entry import UnknownVersion
 
 ACK_WAIT_SECONDS = 4
-TURNS_AT_ONCE = 16
+# Few, because every append is synced to disk: in a crowd, news gathers while a repository waits, and shares one.
+TURNS_AT_ONCE = 3
+LONG_TURN_SECONDS = 0.5  # then it no longer counts, so that folding a long history holds nobody up
 PAUSE_SECONDS = 60
 STOP_SECONDS = 3
 
@@ -105,9 +108,9 @@ class Wakes:
         structlog.contextvars.bind_contextvars(service=self._fold.service, repository=repository)
         awake, faults = self._awake[repository], 0
         while True:
-            awake.news.clear()
             try:
-                async with self._turns:
+                async with self._in_turn():
+                    awake.news.clear()  # only now: the turn covers what came while it waited
                     again = await self._turn(repository, awake.sequence)
                 faults = 0
             except UnknownVersion as error:
@@ -129,6 +132,17 @@ class Wakes:
         if awake.message:
             with suppress(*OUTAGES):
                 await awake.message.ack()
+
+    @asynccontextmanager
+    async def _in_turn(self) -> AsyncIterator[None]:
+        await self._turns.acquire()
+        release = cache(self._turns.release)  # once, whichever comes first
+        timer = asyncio.get_running_loop().call_later(LONG_TURN_SECONDS, release)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            release()
 
     async def _hold_on(self) -> None:
         for awake in list(self._awake.values()):

@@ -49,7 +49,15 @@ _versions = msgspec.json.Decoder(_Versioned)
 
 
 def decode(data: bytes) -> Entry:
-    version = _versions.decode(data).version
+    try:
+        entry = _entries.decode(data)
+    except msgspec.ValidationError:
+        _check(_versions.decode(data).version)
+        raise
+    _check(entry.version)
+    return entry
+
+
+def _check(version: int) -> None:
     if version > Event.VERSION:
         raise UnknownVersion(f"an event has format version {version}; this cimend reads {Event.VERSION}")
-    return _entries.decode(data)
