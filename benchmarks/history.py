@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import re
 import statistics
 import time
 from collections.abc import Iterator
@@ -75,18 +76,19 @@ async def _soak(services: dict[str, Server], bus: Bus) -> dict[str, list[float]]
     return samples
 
 
-def _memory(samples: dict[str, list[float]], empty: dict[str, float]) -> Iterator[Result]:
+def _peak(server: Server) -> float:
+    """The kernel's high-water mark, since samples would miss the moment at which a snapshot is made."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def _memory(services: dict[str, Server], samples: dict[str, list[float]], empty: dict[str, float]) -> Iterator[Result]:
     def growth(series: list[float]) -> float:
         fifth = len(series) // 5  # the first warms it up
         return statistics.median(series[-fifth:]) - statistics.median(series[fifth : 2 * fifth])
 
-    peaks = ", ".join(f"{name} {max(series):.0f} ({empty[name]:.0f})" for name, series in samples.items())
-    yield at_most(
-        "memory of the largest service, MB",
-        max(map(max, samples.values())),
-        200,
-        f"{peaks}; in brackets, with no history",
-    )
+    peaks = {name: _peak(server) for name, server in services.items()}
+    beside = ", ".join(f"{name} {peak:.0f} ({empty[name]:.0f})" for name, peak in peaks.items())
+    yield at_most("peak memory of any service, MB", max(peaks.values()), 200, f"{beside}; in brackets, with no history")
     growths = ", ".join(f"{name} {growth(series):+.1f}" for name, series in samples.items())
     yield at_most(
         f"most growth in a soak of {SOAK_SECONDS} s, MB", max(map(growth, samples.values())), FLAT_MB, growths
@@ -119,11 +121,11 @@ def measure(folder: Path, machine: Machine) -> Iterator[Result]:
         variables = rig.variables(url, database_url, **settings)
         ledger.skip_the_log(url, database_url)
         services = machine.serve({"ledger": variables})
-        yield from ledger.measure(machine, url, services["ledger"])
+        yield from ledger.measure(machine, url, database_url, services["ledger"])
 
         services |= machine.serve({name: variables for name in SERVICES if name != "ledger"})
         rig.drain(services)
-        yield from _memory(rig.on_bus(url, partial(_soak, services)), empty)
+        yield from _memory(services, rig.on_bus(url, partial(_soak, services)), empty)
         rig.drain(services)
         detector = services.pop("detector")
         for server in services.values():

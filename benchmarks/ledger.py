@@ -3,12 +3,14 @@
 import random
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import httpx
 
 from benchmarks import past, rig
 from benchmarks.results import Result, at_least, at_most, p95
 from cimend.bus.connection import Bus
+from cimend.bus.log import STREAM
 from cimend_ledger import database
 from tests.support.machine import Machine, Server
 
@@ -34,6 +36,13 @@ async def _read_rate(bus: Bus) -> float:
     return count / (time.perf_counter() - started)
 
 
+async def _kb_a_failure(database_url: str, bus: Bus) -> tuple[float, float]:
+    in_nats = (await bus.jetstream.stream_info(STREAM)).state.bytes
+    async with database.connect(database_url) as pool:
+        in_postgres = await pool.fetchval("SELECT pg_database_size(current_database())")
+    return in_nats / past.FAILURES / 1000, in_postgres / past.FAILURES / 1000
+
+
 def skip_the_log(nats_url: str, database_url: str) -> None:
     """So that the ledger does not project it once before the rebuild does."""
 
@@ -44,13 +53,14 @@ def skip_the_log(nats_url: str, database_url: str) -> None:
     rig.on_bus(nats_url, skip)
 
 
-def measure(machine: Machine, nats_url: str, ledger: Server) -> Iterator[Result]:
+def measure(machine: Machine, nats_url: str, database_url: str, ledger: Server) -> Iterator[Result]:
     bare = rig.on_bus(nats_url, _read_rate)
     rebuilt = machine.cimend("rebuild", "--format", "json", **ledger.variables).json
     rate = rebuilt["events"] / rebuilt["seconds"]
-    yield at_least(
-        "rebuild, events a second", rate, 3000, f"{rebuilt['events']:,} events; only reading them, {bare:,.0f}"
-    )
+    in_nats, in_postgres = rig.on_bus(nats_url, partial(_kb_a_failure, database_url))
+    beside = f"{rebuilt['events']:,} events; only reading them, {bare:,.0f}; "
+    beside += f"a failure takes {in_nats:.1f} kB in NATS and {in_postgres:.1f} in Postgres"
+    yield at_least("rebuild, events a second", rate, 3000, beside)
 
     times = {path: _p95_ms(ledger, path) for path in ("/readyz", *PATHS)}
     bare_ms, slowest = times.pop("/readyz"), sorted(times, key=times.get, reverse=True)

@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Awaitable, Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -52,7 +52,10 @@ def application(settings: Settings, bus: Bus, services: Sequence[Service]) -> Li
     @get("/metrics", include_in_schema=False)
     async def metrics() -> Response[bytes]:
         monitoring.NATS_UP.set(bus.client.is_connected)
-        await asyncio.gather(*(_measure(bus, service) for service in services))
+        await asyncio.gather(
+            *(_measure(monitoring.QUEUE_DEPTH.labels(s.name), s.queue_depth()) for s in services),
+            *(_measure(monitoring.DEAD_LETTERS.labels(s.name), bus.dead_letters.count(s.name)) for s in services),
+        )
         return Response(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4")
 
     routes = [route for service in services for route in service.routes]
@@ -65,15 +68,11 @@ def application(settings: Settings, bus: Bus, services: Sequence[Service]) -> Li
     )
 
 
-async def _measure(bus: Bus, service: Service) -> None:
-    for gauge, ask in (
-        (monitoring.QUEUE_DEPTH, service.queue_depth),
-        (monitoring.DEAD_LETTERS, partial(bus.dead_letters.count, service.name)),
-    ):
-        try:
-            gauge.labels(service.name).set(await asyncio.wait_for(ask(), MEASURE_SECONDS))
-        except (Unavailable, TimeoutError, *OUTAGES):
-            gauge.labels(service.name).set(math.nan)  # unknown, which is neither zero nor the last value
+async def _measure(gauge: prometheus_client.Gauge, answer: Awaitable[int]) -> None:
+    try:
+        gauge.set(await asyncio.wait_for(answer, MEASURE_SECONDS))
+    except (Unavailable, TimeoutError, *OUTAGES):
+        gauge.set(math.nan)  # unknown, which is neither zero nor the last value
 
 
 def _description(routes: Sequence[ControllerRouterHandler], settings: Settings) -> ControllerRouterHandler:

@@ -4,6 +4,7 @@ The newest news of every job and branch is kept whether or not an issue exists, 
 worked out from that news. So the order in which runs are heard of does not matter.
 """
 
+import zlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -80,7 +81,7 @@ class Issues(Value):
     packed: Map[int, bytes] = Map()
 
     def __getitem__(self, number: int) -> Issue:
-        return self.open.get(number) or _issues.decode(self.packed[number])
+        return self.open.get(number) or _issues.decode(zlib.decompress(self.packed[number]))
 
     def get(self, number: int) -> Issue | None:
         return self[number] if number in self.open or number in self.packed else None
@@ -89,7 +90,7 @@ class Issues(Value):
         if not issue.closed_at:
             return Issues(self.open.set(issue.number, issue), self.packed)
         still_open = self.open.delete(issue.number) if issue.number in self.open else self.open
-        return Issues(still_open, self.packed.set(issue.number, msgpack.encode(issue)))
+        return Issues(still_open, self.packed.set(issue.number, zlib.compress(msgpack.encode(issue))))
 
 
 _issues = msgpack.Decoder(Issue)

@@ -44,11 +44,11 @@ class View(Generic[S]):
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class _Snapshot(Value):
+class _Snapshot(Value, Generic[S]):
     version: str
     cursor: int
     own: int
-    state: msgspec.Raw
+    state: S
 
 
 class Views(Generic[S]):
@@ -130,8 +130,7 @@ class Views(Generic[S]):
         return self._shelf
 
     async def _save(self, view: View[S]) -> None:
-        state = msgspec.Raw(msgspec.msgpack.encode(view.state, enc_hook=_pairs))
-        data = msgspec.msgpack.encode(_Snapshot(self._version, view.cursor, view.own, state))
+        data = msgspec.msgpack.encode(_Snapshot(self._version, view.cursor, view.own, view.state), enc_hook=_pairs)
         view.unsaved, view.saved_bytes = 0, len(data)
         await (await self._snapshots()).put(view.repository, data)
 
@@ -139,7 +138,7 @@ class Views(Generic[S]):
         # A snapshot is only a short cut: if it is unusable, the log still has everything.
         with suppress(msgspec.DecodeError, zlib.error, DigestMismatchError):
             data = await (await self._snapshots()).get(view.repository) or b""
-            snapshot = msgspec.msgpack.decode(data, type=_Snapshot)
+            snapshot = msgspec.msgpack.decode(data, type=_Snapshot[msgspec.Raw])
             if snapshot.version == self._version:
                 view.state = msgspec.msgpack.decode(snapshot.state, type=type(view.state), dec_hook=_map)
                 view.cursor, view.own, view.saved_bytes = snapshot.cursor, snapshot.own, len(data)

@@ -25,6 +25,9 @@ from cimend.errors import describe
 from cimend.events.entry import UnknownVersion
 
 ACK_WAIT_SECONDS = 4
+# Also the most repositories that are awake at once. A replica that starts far behind gets this many in one go,
+# and must be through them well before they are redelivered.
+UNACKNOWLEDGED = 2000
 # Few, because every append is synced to disk: in a crowd, news gathers while a repository waits, and shares one.
 TURNS_AT_ONCE = 3
 LONG_TURN_SECONDS = 0.5  # then it no longer counts, so that folding a long history holds nobody up
@@ -65,7 +68,7 @@ class Wakes:
             headers_only=True,
             ack_policy=AckPolicy.EXPLICIT,
             ack_wait=ACK_WAIT_SECONDS,
-            max_ack_pending=20_000,
+            max_ack_pending=UNACKNOWLEDGED,
         )
         await self._bus.jetstream.add_consumer(STREAM, config)
         subscription = await self._bus.client.subscribe(f"wake.{service}", service, self._receive)
