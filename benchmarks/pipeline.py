@@ -42,9 +42,11 @@ def _failures(count: int, repositories: int) -> list[Entry]:
 async def _own_rate(database_url: str, repositories: int, bus: Bus) -> float:
     database, entries = await asyncpg.connect(database_url), _failures(FAILURES, repositories)
     ended = "SELECT count(*) FROM failures WHERE status IN ('escalated', 'duplicate')"
-    wanted, started = await database.fetchval(ended) + FAILURES, time.perf_counter()
+    wanted, last = await database.fetchval(ended) + FAILURES, await bus.log.end() + 3 * FAILURES
+    started = time.perf_counter()
     await rig.in_flight(map(bus.log.publish, entries))
-    while await database.fetchval(ended) < wanted:
+    # The checkpoint first, since counting all the while would take processor time from what is measured.
+    while await database.fetchval("SELECT sequence FROM checkpoint") < last or await database.fetchval(ended) < wanted:
         await asyncio.sleep(0.03)
     seconds = time.perf_counter() - started
     await database.close()
