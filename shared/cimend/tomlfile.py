@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -53,6 +53,11 @@ def tidy(value: Any, shape: inspect.Type, path: str = "") -> Any:
             return _tidy_table(value, {field.name: field.type for field in shape.fields}, path)
         case inspect.EnumType(), str() if value.strip().lower() not in (words := [w.value for w in shape.cls]):
             raise ValueError(f"{path}: {value!r} is not one of {', '.join(words)}")
+        case inspect.IntType(ge=int(least), le=int(most)), _:
+            try:
+                return msgspec.convert(value, Annotated[int, msgspec.Meta(ge=least, le=most)], strict=False)
+            except msgspec.ValidationError:
+                raise ValueError(f"{path}: {value!r} is not a whole number from {least} to {most}") from None
     return value
 
 

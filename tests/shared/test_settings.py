@@ -27,7 +27,8 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(saved):
     [
         (b'mod = "push"', "mod: no such setting; did you mean mode?"),
         (b'mode = "yolo"', "mode: 'yolo' is not one of push, propose"),
-        (b"max_tries = 9", "max_tries: Expected `int` <= 3"),
+        (b"max_tries = 9", "max_tries: 9 is not a whole number from 1 to 3"),
+        (b"confidence_threshold = 0.8", "confidence_threshold: 0.8 is not a whole number from 0 to 100"),
         (b"[[checks]]\ntest = 3", "checks[0].test: Expected `str | null`, got `int`"),
         (b'mode = "push"\nMODE = "propose"', "MODE: set twice"),
         (b"mode = push", "Invalid value (at line 1, column 8)"),
