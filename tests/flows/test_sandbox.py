@@ -39,6 +39,14 @@ def test_a_check_sees_no_secret_and_cannot_write_to_git_or_the_checkout(machine,
     assert checkout.changed_by(done.json["fix"]["branch"]) == ["app.py"]
 
 
+def test_a_tool_is_found_by_a_path_that_passes_through_a_folder_that_the_sandbox_hides(machine, server):
+    tools, checkout = machine.checkout({}, "tools"), machine.checkout(BROKEN_PROJECT | with_commands(test="own-tool"))
+    tools.write({"bin/own-tool": "#!/bin/sh\n", "hidden/file": ""})
+    (tools.path / "bin/own-tool").chmod(0o755)
+    done = checkout.check(*RUFF, PATH=f"{tools.path}/hidden/../bin:{machine.environment['PATH']}")
+    assert checks_of(server, done) == {"failing check": True, "test": True}
+
+
 def test_only_setup_has_the_network_and_what_it_installs_stays(machine, server):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = json.dumps(listener.getsockname()).replace("[", "(").replace("]", ")")

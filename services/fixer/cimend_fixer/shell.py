@@ -86,7 +86,9 @@ class Shell:
             variables |= dict.fromkeys(
                 ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"), os.devnull
             )
-        return variables | {"PATH": os.pathsep.join([path, *map(str, tools)])}
+        # A folder that is only passed through, as in project/../venv/bin, is not there in the sandbox.
+        folders = [os.path.normpath(folder) for folder in (*path.split(os.pathsep), *map(str, tools))]
+        return variables | {"PATH": os.pathsep.join(folders)}
 
 
 def _stopped(why: str) -> bytes:
