@@ -124,7 +124,7 @@ async def see_through(api: Client, failures: Sequence[Failure], patience: float,
                     while (now := await _failure(api, was["id"]))["replays"] == was["replays"] or not now["ended_at"]:
                         await asyncio.sleep(POLL_SECONDS)
                 _show(was, now, output)
-                is_sound &= now["reason"] != Reason.INTERNAL_ERROR
+                is_sound &= now["reason"] != Reason.INTERNAL_ERROR or now["overtaken_replay"] is not None
     except TimeoutError:
         raise Problem("stopped waiting; the replays are stored, and go on while a server runs") from None
     return is_sound

@@ -1,7 +1,8 @@
-"""The trailers by which cimend knows its own commits."""
+"""The marks by which cimend knows its own commits and branches."""
 
 import re
 
+BRANCH_PREFIX = "cimend/fix-"
 SUBJECT = "Fix: "
 FAILURE = "Cimend-Failure"  # its id; for a later round, followed by "_" and the round's
 FINGERPRINT = "Cimend-Fingerprint"

@@ -152,3 +152,10 @@ def test_fix_asks_the_model_where_only_the_rules_have_answered():
     history = History(passes(run(1)), failure(run(2, commit="commit-1"), read=UNSURE), anthropic_api_key="a-key")
     assert history.when(command("fix")).reasons == {}
     assert [type(each) for each in history.analysis_due()] == [Task]
+
+
+def test_an_outage_that_has_cleared_still_runs_the_rest_of_its_runs_again():
+    history = History(*(failure(on_pull(n)) for n in range(1, 6)))
+    history.when(ev.IssueShown(history.states["detector"].outage.issue, 1, 99))
+    assert history.when(passes(on_pull(1, attempt=2))).one(ev.IssueClosed).closure == "cleared"
+    assert len(history.when(command("retry", number=99)).one(ev.CommandAnswered).reruns) == 4

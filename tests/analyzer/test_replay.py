@@ -1,9 +1,11 @@
+import pytest
+
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Category, Outcome
-from cimend.policy import RepositorySettings
+from cimend.policy import Ignore, RepositorySettings
 from cimend_fixer.due import due
 from cimend_fixer.state import RESOLVED
-from tests.support.builders import at, diagnosis, failure, passes, pull_closed, run
+from tests.support.builders import at, command, diagnosis, failure, passes, pull_closed, run
 from tests.support.history import History
 
 
@@ -47,3 +49,17 @@ def test_a_failure_that_is_resolved_is_diagnosed_but_has_nothing_to_deliver():
         history.when(news)
         assert history.when(replay).analysis.diagnosis.category == "lint"
         assert [order.called_off for order in orders(history)] == [RESOLVED]
+
+
+@pytest.mark.parametrize(
+    ("no", "reason"),
+    [
+        (command("ignore"), "ignored"),
+        (ev.SettingsRead(RepositorySettings(ignore=Ignore(jobs=("lint",)))), "out_of_scope"),
+    ],
+)
+def test_it_does_not_overrule_what_people_want_left_alone(no, reason):
+    history, replay = escalated()
+    history.when(no)
+    assert (history.when(replay).analysis.reason, orders(history)) == (reason, [])
+    assert history.states["reporter"].cases[1].story.status == "escalated"

@@ -3,8 +3,9 @@ from itertools import permutations
 import pytest
 from msgspec.structs import replace
 
+from cimend import policy
 from cimend.events import catalogue as ev
-from cimend.events.vocabulary import Category
+from cimend.events.vocabulary import Category, Outcome
 from cimend_reporter.work import RunAgain, ShowIssue
 from tests.support.builders import at, failure, network_fault, on_pull, passes, reading, run
 from tests.support.history import History
@@ -109,3 +110,28 @@ def test_a_branch_that_was_pointed_at_what_turns_out_to_be_a_flake_is_run_again(
     main = run(1, branch="main", provider="actions")
     history = History(failure(main), failure(on_pull(2)))
     assert history.when(passes(replace(main, attempt=2))).analysis.route.action == "rerun"
+
+
+def test_a_fix_under_way_gives_way_to_a_re_run_once_its_failure_is_proved_a_flake():
+    flaked(history := History(being_fixed := failure(on_pull(2))), 1)
+    assert all(order.called_off for order in history.states["fixer"].orders.values())
+    again = history.when(ev.FixFinished(being_fixed.failure_id, 1, Outcome.SUPERSEDED)).analysis
+    assert (again.failure_id, again.route.action) == (being_fixed.failure_id, "rerun")
+
+
+def test_a_tracked_flake_needs_a_person_of_its_own_only_if_its_re_run_is_refused():
+    history = History()
+    for pull in (1, 2, 3):
+        flaked(history, pull)
+    on_jenkins = history.when(failure(on_pull(4, 100, provider="jenkins"))).analysis
+    refused = history.when(failure(on_pull(5, 120))).analysis
+    history.when(ev.RerunRequested(refused.failure_id, refused.issue, "no permission"))
+    assert [history.states["reporter"].cases[each.issue].needs_person for each in (on_jenkins, refused)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_job_that_is_ignored_gets_no_issue_however_often_it_flakes():
+    history = History(ev.SettingsRead(policy.parse(b'ignore.jobs = ["lint"]')))
+    assert [event for pull in range(1, 7) for event in flaked(history, pull).all(ev.WiderIssueOpened)] == []

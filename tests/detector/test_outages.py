@@ -4,9 +4,9 @@ import pytest
 
 from cimend import policy
 from cimend.events import catalogue as ev
-from cimend.events.vocabulary import Category, IssueAct
+from cimend.events.vocabulary import Category, IssueAct, Outcome, Reason
 from cimend_reporter.work import RunAgain, ShowIssue
-from tests.support.builders import at, failure, network_fault, on_pull, passes, reading, run
+from tests.support.builders import at, command, failure, network_fault, on_pull, passes, reading, run
 from tests.support.history import History
 
 
@@ -101,3 +101,30 @@ def test_neither_one_fork_nor_what_is_ignored_makes_one():
     forked = [failure(on_pull(n, fork="stranger/shop")) for n in range(1, 9)]
     assert History(settle_seconds=30).settle(*forked).reasons == {"fork": 8}
     assert History(ev.SettingsRead(policy.parse(b'ignore.jobs = ["lint"]')), *alike(8)).reporting_due() == []
+
+
+def test_what_a_person_ignored_meanwhile_is_not_taken_up_when_it_turns_out_to_be_none():
+    history = History(settle_seconds=30, outage_jobs=5)
+    history.settle(failure(on_pull(9), name="test", error="own"), *alike(4))
+    history.when(command("ignore", number=9))
+    assert history.settle(failure(run(1, branch="main"))).reasons == {None: 1, "ignored": 1}
+
+
+def test_a_fix_that_it_called_off_is_taken_up_when_it_turns_out_to_be_none_and_only_once():
+    history, own = History(settle_seconds=30, outage_jobs=5), failure(on_pull(9), name="test", error="own")
+    called_off = ev.FixFinished(own.failure_id, 1, Outcome.SUPERSEDED, Reason.SUPERSEDED)
+    history.settle(own)
+    assert history.settle(*alike(4), called_off).reasons == {"outage": 4}
+    assert history.settle(failure(run(1, branch="main"))).reasons == {None: 2}
+    assert history.when(called_off) == []
+
+
+def test_what_people_were_told_before_it_is_shown_again_after_it():
+    def unsure(minute):
+        return failure(on_pull(1, minute, commit=f"at {minute}"), read=reading(Category.TEST, 70))
+
+    history = History(unsure(1), *(failure(on_pull(n)) for n in range(2, 6)), unsure(2))
+    assert not history.states["reporter"].cases[1].needs_person
+    history.when(passes(on_pull(2, attempt=2)))
+    assert history.when(unsure(60)).reasons == {"duplicate": 1}
+    assert history.states["reporter"].cases[1].needs_person

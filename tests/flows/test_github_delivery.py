@@ -101,6 +101,21 @@ def test_if_the_head_moves_the_fix_is_rebased_and_validated_again(world, meanwhi
     assert github.subjects(BRANCH) == ["Fix: apply ruff to app.py"] * (status == "pushed") + ["A change"] * 3
 
 
+def test_a_no_that_comes_while_the_fix_is_being_delivered_stops_the_push(world):
+    github, pull = world.start().github, world.open_pull(BROKEN)
+
+    def say_no_once_it_is_proved(request, answer):
+        if "/branches/" in request.path and "fix.attempted" in world.server.log.read_text():
+            github.network = lambda request, answer: answer()
+            world.deliver(github.say(pull, "/cimend ignore"))
+            until(lambda: github.reactions)
+        return answer()
+
+    github.network = say_no_once_it_is_proved
+    world.ci()
+    assert (world.ended(1)[0]["detail"], github.subjects(BRANCH)) == ("maintainer said ignore.", ["A change"] * 2)
+
+
 def test_cimend_pushes_at_most_twice_in_a_row(world):
     pull = world.start().open_pull({f"{name}.py": UNUSED_IMPORT for name in "abc"})
     for count, name in enumerate("abc", 1):

@@ -99,6 +99,16 @@ def test_a_replay_needs_nothing_of_the_provider_and_leaves_a_branch_that_has_mov
     assert len(github.issues) == len({issue["title"] for issue in github.issues.values()})
 
 
+def test_a_dead_letter_whose_branch_has_moved_on_is_retried_without_complaint(world):
+    world.machine.environment |= world.start().server.variables
+    world.open_pull({"app.py": UNUSED_IMPORT})
+    world.github.once("GET", "/branches/", Reply({"message": "Not today"}, 403))
+    world.ci()
+    assert world.ended(1)[0]["reason"] == "internal_error"
+    world.push({"notes.txt": "more"})
+    assert operate(world.machine, "dead-letters", "retry", "--all").json["retried"]
+
+
 def test_dead_letters_are_listed_shown_retried_and_dropped(world):
     github, machine = world.github, world.machine
     machine.environment |= world.start().server.variables

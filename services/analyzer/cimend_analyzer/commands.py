@@ -90,13 +90,13 @@ def _occurrence(issue: Issue, command: ev.CommandGiven) -> Occurrence | None:
 
 
 def fix(subject: Subject) -> Answer:
-    if subject.work.fix and subject.work.fix.pull and not subject.command.argument:
-        return f"A fix is ready in #{subject.work.fix.pull}. For another, give a hint."
+    if (offer := subject.issue.fix) and offer.pull and not subject.command.argument:
+        return f"A fix is ready in #{offer.pull}. For another, give a hint."
     return _nothing_to_fix(subject) or _unapproved_fork(subject) or subject.restarted(hint=subject.command.argument)
 
 
 def apply(subject: Subject) -> Answer:
-    offer = subject.work.fix
+    offer = subject.issue.fix
     if offer and offer.pull:
         return f"The fix is pull request #{offer.pull}; merge that."
     if not offer or not offer.patch:
@@ -107,10 +107,10 @@ def apply(subject: Subject) -> Answer:
 
 
 def reject(subject: Subject) -> Answer:
-    work = subject.work
-    if work.outcome not in (None, Outcome.PUSHED, Outcome.PROPOSED):
+    delivered, is_under_way = subject.issue.fix, subject.work.outcome is None
+    if not delivered and not is_under_way:
         return "There is no fix to reject."
-    return [subject.steered(change=work.fix.change if work.fix else None)]
+    return [subject.steered(change=delivered.change if delivered else None)]
 
 
 def retry(subject: Subject) -> Answer:

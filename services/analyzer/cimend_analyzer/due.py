@@ -58,7 +58,7 @@ def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Due
             yield Wait(settled)
             continue
         case = _case(settings, state, filed, issue, now)
-        if not filed.restart and (skipping := _skip(state, case, issue)):
+        if skipping := _skip(state, case, issue):
             if filed.filing.opens_issue:
                 busy.add(number)
             yield Verdict(filed.cause, case, skipping)
@@ -79,18 +79,21 @@ def _may_change(state: State, filed: Filed, issue: Issue) -> bool:
 def _case(settings: Settings, state: State, filed: Filed, issue: Issue, now: datetime) -> Case:
     filing, rejected_at = filed.filing, state.rejections.get(filed.failure.job.fingerprint)
     attempts = state.attempts.get(filing.retry_of_issue or -1, ()) + state.attempts.get(filing.issue, ())
-    is_telling = filed.failure.reading.headline is not None  # or its fingerprint is that of any silent failure
-    was_rejected = is_telling and rejected_at is not None and now - rejected_at < REJECTION_LIFE
+    was_rejected = filed.failure.reading.is_telling and rejected_at is not None and now - rejected_at < REJECTION_LIFE
     return Case(settings, state.settings, filed, attempts, was_rejected, issue.category)
 
 
 def _skip(state: State, case: Case, issue: Issue) -> Callable[[], ev.AnalysisSkipped] | None:
     """What needs no diagnosis."""
     filed = case.filed
+    if filed.restart and filed.restart.verb:  # a person's command overrules all of these
+        return None
     if why := scope.left_out(state.settings.settings.ignore, filed.failure):
         return partial(case.skip, Reason.OUT_OF_SCOPE, why)
     if issue.ignored_by:
         return partial(case.skip, Reason.IGNORED, f"{issue.ignored_by} asked cimend to leave its issue alone.")
+    if filed.restart:
+        return None
     if filed.excuse and filed.excused_as is not Standing.FLAKY:
         return partial(case.skip, Reason(filed.excuse.standing), filed.excuse.why)
     if _is_duplicate(state, filed, issue.work):

@@ -1,8 +1,10 @@
 """What the analyzer remembers of a repository: what awaits an answer, and its open issues."""
 
 from datetime import datetime, timedelta
+from typing import Any, Self
 
 from immutables import Map
+from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause
@@ -11,7 +13,7 @@ from cimend.events.vocabulary import Category, Outcome, Reason, Standing
 from cimend.policy import RepositorySettings
 from cimend.values import Value
 
-ITSELF = "cimend"  # who asks for a second look when an excuse falls away
+ITSELF = "cimend"  # who asks for a second look that no person did
 BY_A_PERSON = "a person"
 DIAGNOSIS_LIFE = timedelta(days=1)
 REJECTION_LIFE = timedelta(days=30)  # of the failure's; the very change is never offered again
@@ -27,8 +29,8 @@ class Work(Value):
     diagnosis: Diagnosis | None = None
     outcome: Outcome | None = None  # None while it is being fixed
     reason: Reason | None = None
-    awaits_run: bool = False  # it was re-run, or has flaked, so another run's failure is news
-    fix: ev.FixFinished | None = None
+    awaits_run: bool = False  # it was re-run, has flaked or has lost its offer, so another run's failure is news
+    was_excused: bool = False  # while it was being fixed, which calls the fix off
     filings: int = 0  # how many failures had been filed when it ended
     ended_at: datetime | None = None
     before: "Work | None" = None  # what stands if this is a second look, and is overtaken
@@ -41,17 +43,23 @@ class Occurrence(Value):
 
 class Issue(Value):
     work: Work | None = None
+    fix: ev.FixFinished | None = None  # the last that was delivered, unless it was turned down; it outlasts later looks
     latest: tuple[Occurrence, ...] = ()  # on each branch, newest last: what a command is about
     forge_number: int | None = None
     resolved: bool = False
     ignored_by: str | None = None
     category: Category | None = None  # as a person has it
     is_wider: bool = False  # it stands for an outage or a flake
-    under: int | None = None  # the issue of its wider cause
+    excuse: Excuse | None = None
+
+    @property
+    def under(self) -> int | None:
+        """The issue of its wider cause."""
+        return self.excuse.issue if self.excuse else None
 
     def offers(self, pull: int) -> bool:
         """Whether that pull request is its fix."""
-        return bool(self.work and self.work.fix and self.work.fix.pull == pull)
+        return self.fix is not None and self.fix.pull == pull
 
 
 class Filed(Value):
@@ -76,12 +84,20 @@ class State(Value):
     filed: Map[str, Filed] = Map()  # by failure id, until answered
     filings: int = 0
     fixing: Map[str, int] = Map()  # issues, by failure id
-    issues: Map[int, Issue] = Map()  # until they close
+    issues: Map[int, Issue] = Map()  # until they close; a wider one for as long as others are under it
     replays: Map[str, tuple[Cause, ev.ReplayRequested]] = Map()  # by failure id, until they start
     commands: tuple[tuple[Cause, ev.CommandGiven], ...] = ()  # until they are answered
     diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
     rejections: Map[str, datetime] = Map()  # by fingerprint
     attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, for the latest issues
+
+    def with_issue(self, number: int, **changes: Any) -> Self:
+        issue = self.issues.get(number)
+        return replace(self, issues=self.issues.set(number, replace(issue, **changes))) if issue else self
+
+    def with_work(self, number: int, **changes: Any) -> Self:
+        issue = self.issues.get(number)
+        return self.with_issue(number, work=replace(issue.work, **changes)) if issue and issue.work else self
 
     def is_under_way(self, failure_id: str) -> bool:
         return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing

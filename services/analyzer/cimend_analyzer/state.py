@@ -1,20 +1,21 @@
 """How each event changes what the analyzer remembers."""
 
 from datetime import datetime
+from functools import reduce
 from typing import Any
 
 from immutables import Map
 from msgspec.structs import replace
 
 from cimend.bus.contracts import Fold
+from cimend.commits import BRANCH_PREFIX
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.vocabulary import Action, Label, Outcome, Reason, Standing, Verb
+from cimend_analyzer import offers, second_looks
 from cimend_analyzer.memory import (
     BY_A_PERSON,
     DIAGNOSIS_LIFE,
-    ITSELF,
-    REJECTION_LIFE,
     Filed,
     Issue,
     Occurrence,
@@ -46,12 +47,11 @@ def evolve(state: State, entry: Entry) -> State:
                 state = _end(_begin(state, filed), event.issue, outcome=Outcome.SUPERSEDED, reason=event.reason)
             return replace(state, filed=state.filed.delete(id))
         case ev.IssueExcused():
-            return _excused(state, event, entry)
+            return second_looks.excused(_change_filed(state, event.issue, excuse=event.excuse), event, entry)
         case ev.FixAttempted():
             return _attempted(state, event)
         case ev.FixFinished():
-            state = replace(state, fixing=state.fixing.delete(event.failure_id))
-            return _end(state, event.issue, outcome=event.outcome, reason=event.reason, fix=event, ended_at=entry.time)
+            return _finished(replace(state, fixing=state.fixing.delete(event.failure_id)), event, entry)
     return _of_people(_of_issue(state, event), entry)
 
 
@@ -62,14 +62,19 @@ def _of_issue(state: State, event: ev.AnyEvent) -> State:
         case ev.IssueReopened():
             return replace(state, issues=state.issues.set(event.issue, Issue()))
         case ev.IssueShown(forge_number=int(number)):
-            return _change(state, event.issue, forge_number=number)
+            return state.with_issue(event.issue, forge_number=number)
         case ev.WiderIssueOpened():
             return replace(state, issues=state.issues.set(event.issue, Issue(is_wider=True)))
         case ev.IssueLabelled():
-            if event.label is Label.FLAKY and (issue := state.issues.get(event.issue)) and issue.work:
-                state = _change(state, event.issue, work=replace(issue.work, awaits_run=True))
-            state = _change(state, event.issue, resolved=event.resolves)
+            if event.label is Label.FLAKY:
+                state = state.with_work(event.issue, awaits_run=True)
+            state = state.with_issue(event.issue, resolved=event.resolves)
             return _change_filed(state, event.issue, overtaken=True) if event.resolves else state
+        case ev.IssueClosed() if event.issue in state.issues and state.issues[event.issue].is_wider:
+            # The end of an outage is just when people ask it to run its jobs again.
+            state, needed = state.with_issue(event.issue, resolved=True), {each.under for each in state.issues.values()}
+            over = (n for n, issue in state.issues.items() if issue.is_wider and issue.resolved and n not in needed)
+            return replace(state, issues=reduce(Map.delete, over, state.issues))
         case ev.IssueClosed() if event.issue in state.issues:
             return _change_filed(replace(state, issues=state.issues.delete(event.issue)), event.issue, overtaken=True)
     return state
@@ -81,38 +86,19 @@ def _of_people(state: State, entry: Entry) -> State:
             return replace(state, replays=state.replays.set(id, (entry.as_cause, event)))
         case ev.CommandGiven():
             return replace(state, commands=(*state.commands, (entry.as_cause, event)))
-        case ev.PullClosed(merged=False) if any(issue.offers(event.number) for issue in state.issues.values()):
-            # Closing the pull request of a fix says no as plainly as the command does.
-            no = ev.CommandGiven(
-                event.repository, event.number, 0, f"whoever closed #{event.number}", event.at, Verb.REJECT
-            )
-            return replace(state, commands=(*state.commands, (entry.as_cause, no)))
+        case ev.PullClosed() if event.branch.startswith(BRANCH_PREFIX):
+            return offers.closed(state, event, entry)
         case ev.CommandAnswered():
             return replace(state, commands=tuple(each for each in state.commands if each[1] != event.command))
         case ev.FixReverted():
-            return _reject(state, event.fingerprint, entry.time)
+            return offers.turn_down(state, event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.REJECT):
-            if (issue := state.issues.get(event.issue)) and issue.work and issue.work.fix:
-                # It is on offer no more. cimend closes its pull request now, which must not count as a second no.
-                state = _change(
-                    state, event.issue, work=replace(issue.work, fix=replace(issue.work.fix, pull=None, patch=None))
-                )
-            return _reject(state, event.fingerprint, entry.time)
+            return offers.turn_down(offers.withdraw(state, event.issue, entry), event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.CATEGORY):
-            return _change(state, event.issue, category=event.category)
+            return state.with_issue(event.issue, category=event.category)
         case ev.FailureSteered(verb=Verb.IGNORE | Verb.FIX | Verb.APPLY):
-            return _change(state, event.issue, ignored_by=event.by if event.verb is Verb.IGNORE else None)
+            return state.with_issue(event.issue, ignored_by=event.by if event.verb is Verb.IGNORE else None)
     return state
-
-
-def _reject(state: State, fingerprint: str, now: datetime) -> State:
-    kept = {key: at for key, at in state.rejections.items() if now - at < REJECTION_LIFE}
-    return replace(state, rejections=Map({**kept, fingerprint: now}))
-
-
-def _change(state: State, number: int, **changes: Any) -> State:
-    issue = state.issues.get(number)
-    return replace(state, issues=state.issues.set(number, replace(issue, **changes))) if issue else state
 
 
 def _change_filed(state: State, issue: int, **changes: Any) -> State:
@@ -127,7 +113,7 @@ def _file(state: State, filing: ev.RetryEvaluated, entry: Entry) -> State:
     if issue := Issue() if filing.opens_issue else issues.get(filing.issue):
         seen = sorted((*issue.latest, Occurrence(replace(failure, jobs=()), filing)), key=_when)
         latest = sorted({each.failure.run.head: each for each in seen}.values(), key=_when)
-        issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]), under=filing.excuse and filing.excuse.issue)
+        issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]), excuse=filing.excuse)
         issues = issues.set(filing.issue, replace(issue, forge_number=filing.forge_number or issue.forge_number))
     filings = state.filings + 1
     return replace(
@@ -139,19 +125,13 @@ def _when(occurrence: Occurrence) -> tuple[datetime, int]:
     return occurrence.failure.run.order
 
 
-def _excused(state: State, excused: ev.IssueExcused, entry: Entry) -> State:
-    excuse, issue = excused.excuse, state.issues.get(excused.issue)
-    state = _change(_change_filed(state, excused.issue, excuse=excuse), excused.issue, under=excuse and excuse.issue)
-    was_skipped = issue and issue.work and issue.work.reason in (Reason.OUTAGE, Reason.BASE_BROKEN)
-    if not issue or not was_skipped or (excuse and excuse.standing is not Standing.FLAKY):
-        return state
-    # Its excuse has fallen away, so it is owed the look that it did not get.
-    failure, filing = issue.latest[-1].failure, replace(issue.latest[-1].filing, excuse=excuse)
-    again = ev.ReplayRequested(
-        failure.failure_id, failure, replace(filing, standing=excuse.standing if excuse else Standing.NEW), ITSELF
-    )
-    is_busy = state.is_under_way(again.failure_id)
-    return state if is_busy else replace(state, replays=state.replays.set(again.failure_id, (entry.as_cause, again)))
+def _finished(state: State, fix: ev.FixFinished, entry: Entry) -> State:
+    issue = state.issues.get(fix.issue)
+    was_called_off = fix.outcome is Outcome.SUPERSEDED and issue and issue.work and issue.work.was_excused
+    if fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED):
+        state = state.with_issue(fix.issue, fix=fix)
+    state = _end(state, fix.issue, outcome=fix.outcome, reason=fix.reason, ended_at=entry.time)
+    return second_looks.make_up(state, fix.issue, entry) if was_called_off else state
 
 
 def _restart(state: State, restart: ev.AnalysisRestarted, entry: Entry) -> State:
@@ -169,7 +149,8 @@ def _routed(state: State, analysis: ev.AnalysisCompleted) -> State:
     filed = state.filed[id]
     # What a person made of it is not kept, so that they can change their mind.
     own = analysis.diagnosis if analysis.diagnosis.source != BY_A_PERSON else filed.restart and filed.restart.diagnosis
-    state = replace(_begin(state, filed, diagnosis=own), filed=state.filed.delete(id))
+    was_excused = filed.excuse is not None and not filed.restart
+    state = replace(_begin(state, filed, diagnosis=own, was_excused=was_excused), filed=state.filed.delete(id))
     if route.action is Action.FIX:
         return replace(state, fixing=state.fixing.set(id, analysis.issue))
     return _end(
@@ -181,15 +162,15 @@ def _begin(state: State, filed: Filed, **more: Any) -> State:
     run, issue = filed.failure.run, state.issues.get(filed.filing.issue)
     before = issue.work if issue and filed.restart else None
     work = Work(filed.failure.failure_id, run.commit, run.key, state.settings_revision, before=before, **more)
-    return _change(state, filed.filing.issue, work=work)
+    return state.with_issue(filed.filing.issue, work=work)
 
 
 def _end(state: State, number: int, **ending: Any) -> State:
     if not (issue := state.issues.get(number)) or not (work := issue.work):
         return state
     if work.before and ending["outcome"] is Outcome.SUPERSEDED:
-        return _change(state, number, work=work.before)
-    return _change(state, number, work=replace(work, filings=state.filings, before=None, **ending))
+        return state.with_issue(number, work=work.before)
+    return state.with_issue(number, work=replace(work, filings=state.filings, before=None, **ending))
 
 
 def _attempted(state: State, attempt: ev.FixAttempted) -> State:

@@ -11,7 +11,7 @@ from cimend.events.vocabulary import Label, Standing
 from cimend.settings import Settings
 from cimend_detector.lifecycle import later_pass
 from cimend_detector.matching import scope_of
-from cimend_detector.memory import Issue, State, is_telling, lineage, sighting_of
+from cimend_detector.memory import Issue, State, lineage, sighting_of
 
 MAX_ALIKE = 400
 
@@ -64,7 +64,7 @@ def _is_on(issue: Issue, branch: str) -> bool:
 
 def _is_same(issue: Issue, failure: FailureDetected) -> bool:
     job = failure.job
-    return is_telling(failure) or (issue.job.name, issue.job.failed_step) == (job.name, job.failed_step)
+    return failure.reading.is_telling or (issue.job.name, issue.job.failed_step) == (job.name, job.failed_step)
 
 
 def _blame(issue: Issue, base: str) -> Excuse:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from immutables import Map
 from msgspec.structs import replace
 
+from cimend import scope
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job
 from cimend.events.findings import Excuse
@@ -21,6 +22,8 @@ def excuse_for(
     settings: Settings, state: State, failure: ev.FailureDetected, now: datetime
 ) -> tuple[Excuse | None, list[ev.AnyEvent]]:
     """With it, the opening of the flake's own issue, if that is due."""
+    if scope.left_out(state.ignore, failure):
+        return None, []
     if not (flake := _known(settings, state, failure.job, now)):
         same_commit = Excuse(Standing.FLAKY, "The job has passed on this very commit.")
         return same_commit if passed_on_same_commit(state, failure) else None, []

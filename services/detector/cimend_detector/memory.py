@@ -192,10 +192,5 @@ def sighting_of(failure: ev.FailureDetected) -> Sighting:
     )
 
 
-def is_telling(failure: ev.FailureDetected) -> bool:
-    """Failures that say nothing but "exit code 1" share a fingerprint, whatever their causes."""
-    return failure.reading.headline is not None
-
-
 def is_on_default_branch(failure: ev.FailureDetected) -> bool:
     return failure.run.head == failure.repository.default_branch

@@ -12,7 +12,7 @@ from cimend.events.ci import Run
 from cimend.events.findings import Excuse
 from cimend.events.vocabulary import Category, Closure, Standing
 from cimend.settings import Settings
-from cimend_detector.memory import Outage, Recent, State, is_on_default_branch, is_telling
+from cimend_detector.memory import Outage, Recent, State, is_on_default_branch
 
 INFRASTRUCTURE = "infrastructure"  # one kind for all passing faults: each job names another package or host
 MAX_RECENT = 300
@@ -123,7 +123,7 @@ def _as_recent(state: State, failure: ev.FailureDetected, issue: int) -> Recent 
     stands_alone = is_on_default_branch(failure) or failure.repository.path or reading.category is Category.SECURITY
     if (stands_alone and not reading.passing) or scope.left_out(state.ignore, failure):
         return None
-    kind = INFRASTRUCTURE if reading.passing else failure.job.fingerprint if is_telling(failure) else ""
+    kind = INFRASTRUCTURE if reading.passing else failure.job.fingerprint if reading.is_telling else ""
     return Recent(issue, run.head, _job(run, failure.job.name), kind, run.created)
 
 

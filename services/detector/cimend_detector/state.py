@@ -22,7 +22,6 @@ from cimend_detector.memory import (
     Sighting,
     State,
     is_on_default_branch,
-    is_telling,
     moment_of,
     place,
     sighting_of,
@@ -107,14 +106,16 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
     if filing.opens_issue:
         job = replace(failure.job, passed_steps=())
         issue = Issue(filing.issue, failure.failure_id, filing.scope, is_on_default_branch(failure), job, (sighting,))
-        return _open(state, replace(issue, excuse=filing.excuse, is_telling=is_telling(failure), left_out=left_out))
+        return _open(
+            state, replace(issue, excuse=filing.excuse, is_telling=failure.reading.is_telling, left_out=left_out)
+        )
     issue = state.issues[filing.issue]
     if issue.scope != filing.scope:  # it failed on the branch of its fix's pull request
         return _put(state, replace(issue, fix_commit=None))
     if not issue.job.fingerprint:
         # An adopted issue is, from now on, about the failure that was first seen for it.
         issue = replace(issue, job=replace(failure.job, passed_steps=()), sightings=())
-        state = base.note(state, issue := replace(issue, is_telling=is_telling(failure)))
+        state = base.note(state, issue := replace(issue, is_telling=failure.reading.is_telling))
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
     # A failed fix calls a person once, not once for every leg and re-run.
     claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit

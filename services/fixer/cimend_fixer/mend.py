@@ -39,7 +39,7 @@ class Mender(Means):
         return last
 
     async def _mend(self, orders: Sequence[Order], shift: Shift[State]) -> list[FixFinished]:
-        destination = self._destination(orders[0], shift)
+        destination = self._destination(orders[0])
         # The rest of the batch is due again once these are recorded.
         if endings := await destination.settled(orders) or list(filter(None, map(self._hopeless, orders))):
             return endings
@@ -56,19 +56,13 @@ class Mender(Means):
                     if not bench.fixes:
                         raise
                     break  # what is finished is delivered; the rest is due again
-            if not bench.fixes:
-                return endings
-            current = (await shift.confirm()).orders
-            if unwanted := [end for fix in bench.fixes if (end := _called_off(current[fix.order.failure.failure_id]))]:
-                return endings + unwanted  # the others are built upon them, so they are made again
-            with telemetry.span("fix deliver"):
-                return endings + await _deliver(destination, bench)
+            return endings + await _deliver(destination, bench, shift) if bench.fixes else endings
 
-    def _destination(self, order: Order, shift: Shift[State]) -> Destination:
+    def _destination(self, order: Order) -> Destination:
         if path := order.failure.repository.path:
             return LocalCheckout(Path(path))
         mode, is_asked = order.mode(self.settings), bool(order.offer)
-        return Hosted(self.github, order.failure, mode, is_asked, self.settings.dry_run, shift.confirm)
+        return Hosted(self.github, order.failure, mode, is_asked, self.settings.dry_run)
 
     def _hopeless(self, order: Order) -> FixFinished | None:
         """What can be said without a clone."""
@@ -93,15 +87,29 @@ def _called_off(order: Order) -> FixFinished | None:
     return order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, order.called_off) if order.called_off else None
 
 
-async def _deliver(destination: Destination, bench: Bench) -> list[FixFinished]:
+@dataclass
+class _CalledOff(Exception):
+    endings: list[FixFinished]
+
+
+async def _deliver(destination: Destination, bench: Bench, shift: Shift[State]) -> list[FixFinished]:
     """A fix may have cost money, so a short outage is sat out with it in hand."""
     setback, orders = Setback(), [fix.order for fix in bench.fixes]
-    while True:
-        try:
-            # A request that gave no answer may have taken effect.
-            settled = await destination.settled(orders) if setback.waits else []
-            return settled or await destination.deliver(bench.workspace, bench.fixes, bench.rebase)
-        except (Unavailable, PassingFault) as error:
-            if (seconds := setback.put_off(error)) > LONGEST_WAIT_SECONDS:
-                raise
-            await asyncio.sleep(seconds)
+
+    async def confirm() -> None:
+        current = (await shift.confirm()).orders
+        if unwanted := [end for order in orders if (end := _called_off(current[order.failure.failure_id]))]:
+            raise _CalledOff(unwanted)
+
+    with telemetry.span("fix deliver"):
+        while True:
+            try:
+                # A request that gave no answer may have taken effect.
+                settled = await destination.settled(orders) if setback.waits else []
+                return settled or await destination.deliver(bench.workspace, bench.fixes, bench.rebase, confirm)
+            except _CalledOff as called_off:
+                return called_off.endings  # the others are built upon them, so they are made again
+            except (Unavailable, PassingFault) as error:
+                if (seconds := setback.put_off(error)) > LONGEST_WAIT_SECONDS:
+                    raise
+                await asyncio.sleep(seconds)

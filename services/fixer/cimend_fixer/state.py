@@ -1,6 +1,7 @@
 """What the fixer remembers of a repository: the fixes that it has been asked for and has not finished."""
 
 from datetime import datetime
+from functools import reduce
 from typing import TypeVar
 
 from immutables import Map
@@ -8,6 +9,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from cimend.bus.contracts import Fold
+from cimend.commits import BRANCH_PREFIX
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause, Entry
 from cimend.events.findings import Diagnosis
@@ -15,7 +17,6 @@ from cimend.events.vocabulary import Action, Mode, Outcome, Reason, Verb
 from cimend.policy import Policy, RepositorySettings, tighten
 from cimend.values import Value
 
-BRANCH_PREFIX = "cimend/fix-"
 RESOLVED = "The failure was gone before the fix was ready."
 
 
@@ -119,7 +120,7 @@ def evolve(state: State, entry: Entry) -> State:
             return _call_off(state, event.issue, "excuse", event.excuse.why if event.excuse else None)
         case ev.FailureSteered(verb=Verb.REJECT | Verb.IGNORE):
             if event.verb is Verb.REJECT:
-                state = _decline(_withdraw(state, event.issue, entry.as_cause), event.change)
+                state = _decline(_withdraw(state, event.issue, entry.as_cause, is_rejected=True), event.change)
             return _call_off(state, event.issue, "person", f"{event.by} said {event.verb}.")
         case ev.FixReverted():
             return _decline(state, event.change)
@@ -138,14 +139,16 @@ def evolve(state: State, entry: Entry) -> State:
     return state
 
 
-def _withdraw(state: State, issue: int, cause: Cause) -> State:
+def _withdraw(state: State, issue: int, cause: Cause, *, is_rejected: bool = False) -> State:
     """Its fix's pull request is not needed any more, and GitHub closes one whose branch is removed."""
     if issue not in state.offered:
         return state
-    repository, branch = state.offered[issue]
-    return replace(
-        state, offered=state.offered.delete(issue), leftovers=state.leftovers.set(branch, (repository, cause))
-    )
+    (repository, branch), rest = state.offered[issue], state.offered.delete(issue)
+    sharers = [other for other, (_, theirs) in rest.items() if theirs == branch]
+    if sharers and not is_rejected:
+        return replace(state, offered=rest)
+    leftovers = state.leftovers.set(branch, (repository, cause))
+    return replace(state, offered=reduce(Map.delete, sharers, rest), leftovers=leftovers)
 
 
 _Waiting = TypeVar("_Waiting", Unrouted, Order)

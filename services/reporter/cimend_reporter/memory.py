@@ -8,7 +8,7 @@ from cimend.events import catalogue as ev
 from cimend.events.ci import Repository, Run
 from cimend.events.entry import Cause
 from cimend.events.findings import Excuse
-from cimend.events.vocabulary import Closure, Label, Reason, Standing
+from cimend.events.vocabulary import Action, Closure, Label, Reason, Standing
 from cimend.policy import RepositorySettings
 from cimend.story import Status, Story
 from cimend.values import Value
@@ -58,9 +58,13 @@ class Case(Value):
 
     @property
     def is_tracked_elsewhere(self) -> bool:
-        """Only a flake that fails twice running needs more than the issue that tracks it."""
-        is_tracked_flake = self.excuse and self.excuse.issue and self.story and self.story.failure.run.attempt == 1
-        return bool(self.wider_cause or is_tracked_flake)
+        """A flake needs more than the issue that tracks it only if its re-run fails, or is refused."""
+        if self.wider_cause or not (self.excuse and self.excuse.issue and (story := self.story)):
+            return bool(self.wider_cause)
+        was_refused = (
+            story.status is Status.ESCALATED and story.analysis and story.analysis.route.action is Action.RERUN
+        )
+        return story.failure.run.attempt == 1 and not was_refused
 
     @property
     def needs_person(self) -> bool:

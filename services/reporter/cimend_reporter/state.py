@@ -110,10 +110,12 @@ def _count_under(state: State, excuse: Excuse | None, entry: Entry) -> State:
 
 
 def _is_news(told: Story, shown: Story | None) -> bool:
+    """What people have been told stands, until there is something better to say."""
     if told.restart and shown and shown.ended:
-        # What people have been told stands, until there is something better to say.
-        return told.ended and told.status is not Status.SUPERSEDED
-    return told.status is not Status.DUPLICATE and bool(told.analysis or told.status is Status.EXCUSED or not shown)
+        return told.ended and told.status not in (Status.SUPERSEDED, Status.IGNORED)
+    if told.status is Status.EXCUSED:  # the case shows the excuse for as long as it holds
+        return not (shown and shown.analysis)
+    return told.status is not Status.DUPLICATE and bool(told.analysis or not shown)
 
 
 def _change(state: State, case: Case, entry: Entry) -> State:

@@ -7,6 +7,7 @@ from cimend import issue_format, untrusted
 from cimend.events.catalogue import CommandAnswered, FailureSteered, FixAttempted
 from cimend.events.findings import Excuse
 from cimend.events.vocabulary import FIXABLE, Closure, Label, Reason, Standing, Verb
+from cimend.logs.redact import MASK
 from cimend.story import Status, Story
 from cimend.untrusted import block, code
 from cimend_reporter.memory import Case
@@ -45,12 +46,11 @@ LABELS = {
     Label.FLAKY: "Flaky: the job passed on the very commit on which it had failed.",
     Label.FIX_PENDING: "This failure is gone from the latest run, though the job still fails.",
 }
-
-
 WIDER = {
     Standing.OUTAGE: "Until this clears, cimend fixes and re-runs none of its jobs. It closes when one of them passes.",
     Standing.FLAKY: "cimend runs it again when it strikes, and counts it here. Close this once it is mended.",
 }
+RETRY_ALL = "Say `/cimend retry` here to run the jobs that it failed again."
 AFTERWARDS = {
     Standing.BASE_BROKEN: "Once that is fixed, update this branch.",
     Standing.OUTAGE: "Run the job again then.",
@@ -95,7 +95,8 @@ def findings(case: Case, story: Story, numbers: Mapping[int, int]) -> str:
 def progress(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
     """The part of an issue that changes."""
     if case.wider:
-        return _paragraphs(_state(case) or WIDER[case.wider.standing], _count(case))
+        left_red = RETRY_ALL if case.closure and case.wider.standing is Standing.OUTAGE else ""
+        return _paragraphs(_state(case) or WIDER[case.wider.standing], left_red, _count(case))
     return _paragraphs(_state(case), _outcome(case, patch, numbers), _count(case))
 
 
@@ -221,7 +222,7 @@ def _outcome(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
                 if story.failure.run.fork or story.failure.run.queued or story.reason
                 else "`git apply`, or say `/cimend apply`"
             )
-            how = f"Apply it with {ways}:" if whole and "[redacted]" not in offer else "It cannot be shown exactly:"
+            how = f"Apply it with {ways}:" if whole and MASK not in offer else "It cannot be shown exactly:"
             return _paragraphs(
                 f"**A fix is ready**, but was not pushed: {code(story.detail)}", _proof(story), how, offer
             )

@@ -37,6 +37,11 @@ class Reading(Value):
     passing: bool = False  # a fault of the network or the runner, which may be gone next time
 
     @property
+    def is_telling(self) -> bool:
+        """Failures that say nothing but "exit code 1" share a fingerprint, whatever their causes."""
+        return self.headline is not None
+
+    @property
     def log_lines(self) -> str:
         numbers = [line.number for line in self.evidence]
         return f"L{min(numbers)}-L{max(numbers)}" if numbers else ""

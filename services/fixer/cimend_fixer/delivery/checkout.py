@@ -11,7 +11,7 @@ from cimend.errors import Problem
 from cimend.events.catalogue import FixFinished
 from cimend.events.vocabulary import Outcome
 from cimend.git import Git
-from cimend_fixer.delivery.destination import Fix, Rebase, branch_for
+from cimend_fixer.delivery.destination import Confirm, Fix, Rebase, branch_for
 from cimend_fixer.state import Order
 from cimend_fixer.workspace import Origin, Workspace
 
@@ -36,8 +36,11 @@ class LocalCheckout:
     async def undone(self) -> set[str]:
         return set()  # a branch costs its user nothing, and the same slip is easily made twice
 
-    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
+    async def deliver(
+        self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase, confirm: Confirm
+    ) -> list[FixFinished]:
         (fix,) = fixes
+        await confirm()
         # Not a push: git refuses one from a shallow clone if the parent (uncommitted work) is on no branch.
         wanted = f"{fix.commit}\n^{fix.order.failure.run.commit}\n".encode()
         checkout = Git(self.path)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from cimend import commits, untrusted
 from cimend.events.catalogue import FixAttempted, FixFinished
 from cimend.events.vocabulary import Outcome
-from cimend_fixer.state import BRANCH_PREFIX, Order
+from cimend_fixer.state import Order
 from cimend_fixer.workspace import Origin, Workspace
 
 
@@ -25,6 +25,8 @@ class Fix:
 
 # Moves the fixes onto another commit and validates them there. False if they do not hold.
 Rebase = Callable[[str], Awaitable[bool]]
+# Called just before a write. It raises if the lease is lost, or if a fix is not wanted any more.
+Confirm = Callable[[], Awaitable[None]]
 
 
 class Destination(Protocol):
@@ -36,11 +38,13 @@ class Destination(Protocol):
     async def undone(self) -> set[str]:
         """The changes of cimend's that the branch has had. One that applies again has been undone by hand."""
 
-    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]: ...
+    async def deliver(
+        self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase, confirm: Confirm
+    ) -> list[FixFinished]: ...
 
 
 def branch_for(order: Order, id: str) -> str:
-    return f"{BRANCH_PREFIX}{order.issue}-{id[:6]}"
+    return f"{commits.BRANCH_PREFIX}{order.issue}-{id[:6]}"
 
 
 def message(order: Order, attempt: FixAttempted) -> str:

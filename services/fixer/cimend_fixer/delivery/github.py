@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from cimend.events.vocabulary import Mode, Outcome, Reason
 from cimend.github import Api, GitHub
 from cimend.remote import Refused
 from cimend_fixer.delivery import pushing
-from cimend_fixer.delivery.destination import Fix, Rebase, branch_for
+from cimend_fixer.delivery.destination import Confirm, Fix, Rebase, branch_for
 from cimend_fixer.delivery.ways import Branch, Way, choose
 from cimend_fixer.state import Order
 from cimend_fixer.workspace import Origin, Workspace
@@ -33,7 +33,6 @@ class Hosted:
     mode: Mode
     is_asked: bool  # a person has said to apply it
     dry_run: bool
-    confirm: Callable[[], Awaitable[object]]  # that this replica still holds the lease
 
     async def _api(self, **permissions: str) -> Api:
         return await self.github.repository(self.failure.repository.name, **permissions)
@@ -105,12 +104,15 @@ class Hosted:
         owner, api = self.failure.repository.name.partition("/")[0], await self._api(pull_requests="read")
         return list(await api.get("/pulls", state="all", head=f"{owner}:{branch}"))
 
-    async def deliver(self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase) -> list[FixFinished]:
+    async def deliver(
+        self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase, confirm: Confirm
+    ) -> list[FixFinished]:
         run, base = self.failure.run, workspace.base
         for _ in range(MAX_REBASES + 1):
             branch = None if run.fork else await self._branch(run.branch)
             if not branch and not run.fork:
                 break
+            await confirm()
             way, why = choose(self.failure, branch, self.mode, self.dry_run, self.is_asked)
             if way is Way.PATCH or not branch:
                 return _patches(fixes, why, Reason.DRY_RUN if self.dry_run else None)
@@ -121,7 +123,6 @@ class Hosted:
                 if not await rebase(base):
                     break
                 continue
-            await self.confirm()
             try:
                 if way is Way.PULL_REQUEST:
                     return await self._open_pull(workspace, fixes, base)

@@ -1,0 +1,38 @@
+"""The looks that cimend owes an issue, once what stood in the place of one has gone."""
+
+from msgspec.structs import replace
+
+from cimend.events import catalogue as ev
+from cimend.events.entry import Entry
+from cimend.events.vocabulary import Outcome, Reason, Standing
+from cimend_analyzer.memory import ITSELF, State, Work
+
+
+def excused(state: State, event: ev.IssueExcused, entry: Entry) -> State:
+    state = state.with_issue(event.issue, excuse=event.excuse)
+    if event.excuse and event.issue in state.fixing.values():
+        return state.with_work(event.issue, was_excused=True)
+    return make_up(state, event.issue, entry)
+
+
+def make_up(state: State, number: int, entry: Entry) -> State:
+    """If it gave way to an excuse that has fallen away, or has turned out to be a flake."""
+    issue = state.issues.get(number)
+    if not issue or not issue.work or not _gave_way(issue.work):
+        return state
+    return ask(state, number, entry) if not issue.excuse or issue.excuse.standing is Standing.FLAKY else state
+
+
+def _gave_way(work: Work) -> bool:
+    was_called_off = work.was_excused and work.outcome is Outcome.SUPERSEDED
+    return was_called_off or work.reason in (Reason.OUTAGE, Reason.BASE_BROKEN)
+
+
+def ask(state: State, number: int, entry: Entry) -> State:
+    issue = state.issues[number]
+    newest, excuse = issue.latest[-1], issue.excuse
+    if issue.resolved or state.is_under_way(id := newest.failure.failure_id):
+        return state
+    filing = replace(newest.filing, excuse=excuse, standing=excuse.standing if excuse else Standing.NEW)
+    again = ev.ReplayRequested(id, newest.failure, filing, ITSELF)
+    return replace(state, replays=state.replays.set(id, (entry.as_cause, again)))

@@ -1,0 +1,69 @@
+"""A fix that is on offer, and what people and later news do to it."""
+
+from cimend.events import catalogue as ev
+from cimend.events.vocabulary import Outcome, Reason
+from tests.support.builders import command, failure, passed_job, passes, pull_closed, run
+from tests.support.history import History
+
+BRANCH = "cimend/fix-1-abc"
+
+
+def in_one_pull_request(*jobs):
+    """Failures of main, whose issues are 41 and onwards on GitHub."""
+    history = History(*(failed := [failure(run(1, branch="main"), name=job, error=job) for job in jobs]))
+    for issue, each in enumerate(failed, 1):
+        history.when(
+            ev.FixFinished(each.failure_id, issue, Outcome.PROPOSED, branch=BRANCH, pull=50, change=each.job.name)
+        )
+        history.when(ev.IssueShown(issue, 1, 40 + issue))
+    return history
+
+
+def closing(**how):
+    return pull_closed(5, **{"merged": False, "branch": BRANCH, "number": 50} | how)
+
+
+def test_a_pull_request_stays_until_none_of_its_fixes_is_needed():
+    history = in_one_pull_request("lint", "types")
+    history.when(passes(run(2, branch="main"), passed_job("lint")))
+    assert not history.states["fixer"].leftovers
+    history.when(passes(run(3, branch="main"), passed_job("types")))
+    assert list(history.states["fixer"].leftovers) == [BRANCH]
+    assert history.when(closing()) == []
+
+
+def test_a_no_to_one_of_its_fixes_closes_it_and_the_other_is_made_again():
+    history = in_one_pull_request("lint", "types")
+    again = history.when(command("reject", number=41)).analysis
+    assert (again.issue, again.route.action, list(history.states["fixer"].leftovers)) == (2, "fix", [BRANCH])
+    assert history.when(closing()) == []
+    assert list(history.states["fixer"].declined) == ["lint"]
+
+
+def test_closing_it_says_no_to_all_of_them():
+    history = in_one_pull_request("lint", "types")
+    assert history.when(closing()).reasons == {}
+    assert sorted(history.states["fixer"].declined) == ["lint", "types"]
+    assert history.when(failure(run(2, branch="main"), name="types", error="types")).reasons == {"duplicate": 1}
+
+
+def test_an_offer_outlasts_a_second_try_that_comes_to_nothing():
+    history = in_one_pull_request("lint")
+    second = history.when(command("fix", "another way", number=41)).analysis
+    history.when(ev.FixFinished(second.failure_id, 1, Outcome.ESCALATED, Reason.VALIDATION_FAILED))
+    assert history.when(closing()).one(ev.FailureSteered).change == "lint"
+
+
+def test_a_patch_that_is_rejected_while_it_is_being_applied_cannot_be_applied_again():
+    failed = failure(run(1))
+    history = History(failed, ev.FixFinished(failed.failure_id, 1, Outcome.PROPOSED, patch="p", change="c"))
+    for news in (command("apply"), command("reject"), ev.FixFinished(failed.failure_id, 1, Outcome.SUPERSEDED)):
+        history.when(news)
+    assert history.when(command("apply")).one(ev.CommandAnswered).refusal == "No patch is on offer."
+    assert list(history.states["fixer"].declined) == ["c"]
+
+
+def test_one_that_was_merged_is_on_offer_no_more():
+    history = in_one_pull_request("lint")
+    history.when(closing(merged=True))
+    assert history.when(command("fix", number=41)).analysis.route.action == "fix"
