@@ -20,7 +20,7 @@ READ_SECONDS = 10
 
 @dataclass(frozen=True)
 class Shelf:
-    """An object store whose contents are compressed, and expire."""
+    """An object store whose contents expire."""
 
     jetstream: JetStreamContext
     store: ObjectStore
@@ -38,18 +38,18 @@ class Shelf:
         if config.max_age != days * DAY:
             await self.jetstream.update_stream(replace(config, max_age=days * DAY))
 
-    async def put(self, name: str, data: bytes) -> None:
-        await self.store.put(name, await asyncio.to_thread(zlib.compress, data, 1))
+    async def put(self, name: str, data: bytes | io.BufferedIOBase) -> None:
+        await self.store.put(name, data)
 
     # A writer that replaces the object removes the chunks that a reader is still waiting for.
     @stamina.retry(on=TimeoutError, attempts=3, timeout=None)
     async def get(self, name: str) -> bytes | None:
-        packed = io.BytesIO()  # without it, the client's time grows with the square of the size
+        contents = io.BytesIO()  # without it, the client's time grows with the square of the size
         try:
-            await asyncio.wait_for(self.store.get(name, writeinto=packed), READ_SECONDS)
+            await asyncio.wait_for(self.store.get(name, writeinto=contents), READ_SECONDS)
         except NotFoundError:
             return None
-        return await asyncio.to_thread(zlib.decompress, packed.getbuffer())
+        return contents.getvalue()
 
     async def age(self, name: str) -> timedelta | None:
         try:
@@ -61,7 +61,7 @@ class Shelf:
 
 @dataclass(frozen=True)
 class Blobs:
-    """Contents named by their digest."""
+    """Contents named by their digest, and kept compressed."""
 
     shelf: Shelf
 
@@ -70,9 +70,10 @@ class Blobs:
         age = await self.shelf.age(digest)
         # Writing an old blob again restarts its expiry, for the sake of the event that names it now.
         if age is None or age > timedelta(hours=12):
-            await self.shelf.put(digest, data)
+            await self.shelf.put(digest, await asyncio.to_thread(zlib.compress, data, 1))
         return digest
 
     async def get(self, digest: str) -> bytes | None:
         """None once it has expired."""
-        return await self.shelf.get(digest)
+        packed = await self.shelf.get(digest)
+        return packed and await asyncio.to_thread(zlib.decompress, packed)

@@ -1,28 +1,23 @@
 """Each repository's state in one service: loaded from a snapshot, kept current, dropped when idle."""
 
 import asyncio
-import inspect
+import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from types import ModuleType
-from typing import Any, Generic, get_args
+from typing import Generic
 
 import msgspec
 import structlog
-from immutables import Map
 from nats.js.errors import DigestMismatchError
 
-from cimend import events, policy
+from cimend.bus import snapshots
 from cimend.bus.blobs import Shelf
 from cimend.bus.connection import Bus
 from cimend.bus.contracts import Fold, S
 from cimend.bus.log import Stored, of_repository
 from cimend.events.entry import Entry
-from cimend.values import Value, derive_id
 
 IDLE_SECONDS = 600
 SNAPSHOT_EVERY = 1000  # events, or one for each kB of the last snapshot, so that the cost per event is flat
@@ -44,13 +39,6 @@ class View(Generic[S]):
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class _Snapshot(Value, Generic[S]):
-    version: str
-    cursor: int
-    own: int
-    state: S
-
-
 class Views(Generic[S]):
     def __init__(self, bus: Bus, fold: Fold[S], *, in_causal_order: bool) -> None:
         """In causal order, each input is folded just before the events that it caused, as when it was
@@ -59,10 +47,7 @@ class Views(Generic[S]):
         self._views: dict[str, View[S]] = {}
         self._shelf: Shelf | None = None
         self._reads = {event.type_name() for event in fold.reads}
-        # Any change to the fold's code, or to a type that it may hold, outdates its snapshots.
-        own = _with_imports({inspect.getmodule(fold.evolve), policy})
-        sources = {*(Path(inspect.getfile(module)) for module in own), *Path(events.__file__).parent.glob("*.py")}
-        self._version = derive_id(*sorted(source.read_bytes() for source in sources))
+        self._version = snapshots.version_of(fold)
 
     def __getitem__(self, repository: str) -> View[S]:
         view = self._views.get(repository) or self._views.setdefault(repository, View(repository, self._fold.initial))
@@ -130,33 +115,15 @@ class Views(Generic[S]):
         return self._shelf
 
     async def _save(self, view: View[S]) -> None:
-        data = msgspec.msgpack.encode(_Snapshot(self._version, view.cursor, view.own, view.state), enc_hook=_pairs)
-        view.unsaved, view.saved_bytes = 0, len(data)
-        await (await self._snapshots()).put(view.repository, data)
+        snapshot, view.unsaved = snapshots.Snapshot(view.cursor, view.own, view.state), 0
+        with tempfile.TemporaryFile() as file:
+            view.saved_bytes = await asyncio.to_thread(snapshots.write, snapshot, self._version, file)
+            file.seek(0)
+            await (await self._snapshots()).put(view.repository, file)
 
     async def _restore(self, view: View[S]) -> None:
-        # A snapshot is only a short cut: if it is unusable, the log still has everything.
-        with suppress(msgspec.DecodeError, zlib.error, DigestMismatchError):
-            data = await (await self._snapshots()).get(view.repository) or b""
-            snapshot = msgspec.msgpack.decode(data, type=_Snapshot[msgspec.Raw])
-            if snapshot.version == self._version:
-                view.state = msgspec.msgpack.decode(snapshot.state, type=type(view.state), dec_hook=_map)
-                view.cursor, view.own, view.saved_bytes = snapshot.cursor, snapshot.own, len(data)
-
-
-def _with_imports(modules: set[ModuleType | None]) -> set[ModuleType]:
-    """cimend's own among them, and those that they take names from."""
-    own = {module for module in modules if module and module.__name__.startswith("cimend")}
-    wider = own | {inspect.getmodule(value) for module in own for value in vars(module).values()}
-    is_whole = all(module in own for module in wider if module and module.__name__.startswith("cimend"))
-    return own if is_whole else _with_imports(wider)
-
-
-def _pairs(value: Map[Any, Any]) -> bytes:
-    # Nested as bytes, so that reading it back builds typed values at once rather than dicts first.
-    return msgspec.msgpack.encode(list(value.items()), enc_hook=_pairs)
-
-
-def _map(kind: Any, data: bytes) -> Map[Any, Any]:
-    pair: Any = tuple.__class_getitem__(get_args(kind))
-    return Map(msgspec.msgpack.decode(data, type=list[pair], dec_hook=_map))
+        with suppress(DigestMismatchError):
+            data = await (await self._snapshots()).get(view.repository)
+            if data and (found := await asyncio.to_thread(snapshots.read, data, self._version, type(view.state))):
+                snapshot, view.saved_bytes = found
+                view.state, view.cursor, view.own = snapshot.state, snapshot.cursor, snapshot.own
