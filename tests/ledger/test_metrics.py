@@ -11,7 +11,8 @@ from cimend.events.vocabulary import Action, Category, Fault, Outcome, Standing,
 from cimend_ledger import follow, metrics
 from cimend_ledger.filters import Scope
 from cimend_ledger.metrics import By
-from tests.support.builders import at, diagnosis, entry, failure, run
+from tests.support.builders import at, command, diagnosis, entry, failure, run
+from tests.support.history import History
 
 DAY = 24 * 60
 FREE = 0
@@ -107,6 +108,29 @@ async def test_by_repository_category_and_period(history, pool):
     assert await first_tries(By.DAY) == {"2026-01-05": (0.25, 4), "2026-01-06": (0.5, 2)}
     assert await first_tries(category="lint", since=at(DAY)) == {"": (1, 1)}
     assert await first_tries(until=at(DAY)) == {"": (0.25, 4)}
+
+
+async def test_a_fix_that_is_offered_and_then_applied_counts_once(bus, pool):
+    history, log = History(), []
+    history.heard = log.append
+    legs = [failure(run(1), leg=leg) for leg in "ab"]
+
+    def fixed(id, outcome, **more):
+        history.when(ev.FixReproduced(id, True, 2))
+        history.when(ev.FixAttempted(id, 1, "", "", True, 60, checks=(CheckResult("test", "pytest", True, 4, "log"),)))
+        history.when(ev.FixFinished(id, 1, outcome, **more))
+
+    history.settle(*legs)
+    fixed(legs[0].failure_id, Outcome.PROPOSED, patch="p")
+    fixed(history.when(command("apply")).analysis.failure_id, Outcome.PUSHED, commit="commit-2")
+    history.when(failure(run(2)), analyse=False)
+    for each in log:
+        await bus.log.publish(each)
+    await follow.catch_up(bus, pool)
+    measured = await metrics.measure(pool, Scope())
+    rates = (measured.fix_success_rate, measured.false_positive_rate, measured.human_override_rate, measured.fix_cost)
+    assert [(each.value, each.sample_size) for each in rates] == [(0, 1), (1, 1), (0, 1), (0, 1)]
+    assert measured.compute_seconds.total == 2 * (2 + 4)
 
 
 async def test_no_data_is_null_and_never_zero(pool):

@@ -2,6 +2,7 @@ import asyncio
 
 import msgspec
 import pytest
+from prometheus_client import REGISTRY
 
 from cimend.errors import Problem
 from cimend.events import catalogue as ev
@@ -112,6 +113,7 @@ async def test_an_unknown_version_pauses_its_repository_until_it_can_be_read(bus
     await follow.catch_up(bus, pool)
     await follow.resume_paused(bus, pool)
     assert [row["branch"] for row in (await listed(pool))[0]] == ["elsewhere"]
+    assert REGISTRY.get_sample_value("cimend_paused_repositories", {"service": "ledger"}) == 1
 
     monkeypatch.setattr(ev.Event, "VERSION", 2)  # the upgrade
     await follow.resume_paused(bus, pool)

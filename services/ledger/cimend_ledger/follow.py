@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import msgspec
 import structlog
 
+from cimend import monitoring
 from cimend.bus.connection import Bus
 from cimend.bus.log import Stored, of_repository
 from cimend.bus.wakes import STOP_SECONDS, cancel
@@ -114,6 +115,7 @@ async def _project(bus: Bus, connection: Connection, page: list[Stored]) -> None
             paused.add(stored.repository)
         except msgspec.DecodeError as error:
             await bus.dead_letters.add("ledger", stored.repository, str(stored.sequence), error)
+    monitoring.PAUSED.labels("ledger").set(len(paused))
     try:
         async with connection.transaction():
             await projection.apply(connection, entries)

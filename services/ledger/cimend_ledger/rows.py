@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from msgspec.structs import replace
+
 from cimend.events.vocabulary import Fault, Outcome, Verb
 from cimend.story import Status, Story
 
@@ -40,8 +42,9 @@ def needs_person(told: Story) -> bool:
 
 
 def rounds(whole: Story, repository: str) -> Iterator[Row]:
-    first_fix = next((told for told in whole.rounds if told.delivered), None)
-    for number, told in enumerate(whole.rounds):
+    routes = _routes(whole)
+    first_fix = next((told for told in routes.values() if told.delivered), None)
+    for number, told in routes.items():
         if not told.analysis and not told.steering:
             continue
         diagnosis, ended_at = (
@@ -68,6 +71,31 @@ def rounds(whole: Story, repository: str) -> Iterator[Row]:
         }
 
 
+def _routes(whole: Story) -> dict[int, Story]:
+    """By the number of the round. Applying a fix is the rest of the round that offered it."""
+    routes: dict[int, Story] = {}
+    for number, told in enumerate(whole.rounds):
+        offers = [n for n, earlier in routes.items() if earlier.delivered]
+        if not (told.restart and told.restart.verb is Verb.APPLY and offers):
+            routes[number] = told
+            continue
+        offer = routes[offers[-1]]
+        routes[offers[-1]] = replace(
+            offer,
+            fix=told.fix if told.delivered else offer.fix,
+            fault=offer.fault or told.fault,
+            steering=offer.steering + told.steering,
+            reproduction=(first := offer.reproduction)
+            and replace(first, seconds=first.seconds + (_computed(told) or 0)),
+        )
+    return routes
+
+
+def _computed(told: Story) -> float | None:
+    checks = (check.seconds for attempt in told.attempts for check in attempt.checks)
+    return told.reproduction.seconds + sum(checks) if told.reproduction else None
+
+
 def _dates(began_at: datetime) -> Row:
     day = began_at.astimezone(UTC).date()
     return {"began_at": began_at, "day": day, "week": day - timedelta(day.weekday()), "month": day.replace(day=1)}
@@ -79,14 +107,13 @@ def _costs(told: Story) -> Row:
     cost = None if is_kept else usage.cost_usd if usage else 0.0
     tries = [attempt.usage.cost_usd if attempt.usage else 0.0 for attempt in told.attempts]
     priced = [each for each in tries if each is not None]
-    checks = [check.seconds for attempt in told.attempts for check in attempt.checks]
     return {
         "analysis_priced": None if is_kept else cost is not None,
         "analysis_cost": cost,
         "tries_priced": len(priced),
         "tries_unpriced": len(tries) - len(priced),
         "fix_cost": sum(priced) if priced else None,
-        "compute_seconds": told.reproduction and told.reproduction.seconds + sum(checks),
+        "compute_seconds": _computed(told),
     }
 
 
