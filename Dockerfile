@@ -9,7 +9,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/cimend cimend
 COPY --from=build /opt/cimend /opt/cimend
-ENV PATH=/opt/cimend/bin:$PATH CIMEND_HOST=0.0.0.0 CIMEND_DATA_DIR=/var/lib/cimend
+# Last on PATH, so that a project's `python` and `pip` are not cimend's own.
+ENV PATH=$PATH:/opt/cimend/bin CIMEND_HOST=0.0.0.0 CIMEND_DATA_DIR=/var/lib/cimend
 USER 10001
 WORKDIR /var/lib/cimend
 EXPOSE 8340

@@ -1,4 +1,5 @@
 # Settings go in deploy/cimend.toml, and secrets in the .env that deploy/make-env writes. See docs/deploying.md.
+# Compose prefers the shell's variables to .env, so keys go by cimend's own names, which your shell is unlikely to have.
 name: cimend
 
 x-service: &service
@@ -27,11 +28,11 @@ x-settings: &settings
   CIMEND_REPOSITORIES: ${CIMEND_REPOSITORIES:-}
   CIMEND_DRY_RUN: ${CIMEND_DRY_RUN:-}
   CIMEND_GITHUB_API_URL: ${CIMEND_GITHUB_API_URL:-}
-  ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-}
+  CIMEND_ANTHROPIC_BASE_URL: ${CIMEND_ANTHROPIC_BASE_URL:-}
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
 
 x-github: &github
-  GITHUB_TOKEN: ${GITHUB_TOKEN:-}
+  CIMEND_GITHUB_TOKEN: ${CIMEND_GITHUB_TOKEN:-}
   CIMEND_GITHUB_APP_ID: ${CIMEND_GITHUB_APP_ID:-}
   CIMEND_GITHUB_APP_KEY: ${CIMEND_GITHUB_APP_KEY:-}
 
@@ -46,7 +47,7 @@ services:
       CIMEND_GITHUB_WEBHOOK_SECRET: ${CIMEND_GITHUB_WEBHOOK_SECRET:-}
       CIMEND_CIRCLECI_WEBHOOK_SECRET: ${CIMEND_CIRCLECI_WEBHOOK_SECRET:-}
       CIMEND_JENKINS_WEBHOOK_SECRET: ${CIMEND_JENKINS_WEBHOOK_SECRET:-}
-      CIRCLE_TOKEN: ${CIRCLE_TOKEN:-}
+      CIMEND_CIRCLECI_TOKEN: ${CIMEND_CIRCLECI_TOKEN:-}
       CIMEND_JENKINS_USER: ${CIMEND_JENKINS_USER:-}
       CIMEND_JENKINS_TOKEN: ${CIMEND_JENKINS_TOKEN:-}
     build: . # the one image, which the other services use too
@@ -65,19 +66,21 @@ services:
   analyzer:
     <<: *service
     command: [serve, analyzer]
+    deploy: {replicas: "${CIMEND_ANALYZERS:-1}"}
     environment:
       <<: [*settings, *github]
       CIMEND_NATS_URL: nats://analyzer:${NATS_ANALYZER_PASSWORD:?run deploy/make-env}@nats:4222
-      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
-      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+      CIMEND_ANTHROPIC_API_KEY: ${CIMEND_ANTHROPIC_API_KEY:-}
+      CIMEND_OPENAI_API_KEY: ${CIMEND_OPENAI_API_KEY:-}
 
   fixer:
     <<: *service
     command: [serve, fixer]
+    deploy: {replicas: "${CIMEND_FIXERS:-1}"}
     environment:
       <<: [*settings, *github]
       CIMEND_NATS_URL: nats://fixer:${NATS_FIXER_PASSWORD:?run deploy/make-env}@nats:4222
-      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+      CIMEND_ANTHROPIC_API_KEY: ${CIMEND_ANTHROPIC_API_KEY:-}
     image: ${CIMEND_FIXER_IMAGE:-cimend:local}
     # What its sandbox needs. Docker's defaults forbid namespaces, mounts, and a /proc of its own.
     security_opt:
@@ -95,7 +98,7 @@ services:
     environment:
       <<: [*settings, *github]
       CIMEND_NATS_URL: nats://reporter:${NATS_REPORTER_PASSWORD:?run deploy/make-env}@nats:4222
-      CIRCLE_TOKEN: ${CIRCLE_TOKEN:-}
+      CIMEND_CIRCLECI_TOKEN: ${CIMEND_CIRCLECI_TOKEN:-}
       CIMEND_NOTIFY_URL: ${CIMEND_NOTIFY_URL:-}
       CIMEND_NOTIFY: ${CIMEND_NOTIFY:-}
 

@@ -22,16 +22,17 @@ from cimend_reporter import notify
 
 NEEDED = {"actions": "write", "checks": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
 SANDBOX_ADVICE = (
-    "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0). "
+    "Allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0; "
+    "in a container, see docs/deploying.md). "
     "Until then, only local runs are fixed."
 )
 
 Examination = tuple[str, Callable[[], Awaitable[str]], str]  # its name, the check, and how to mend
 
 
-async def examine(settings: Settings, output: Output) -> int:
+async def examine(settings: Settings, service: str | None, output: Output) -> int:
     status = 0
-    for name, check, advice in _examinations(settings):
+    for name, check, advice in _examinations(settings, service):
         try:
             ok, found = True, await check()
         except Exception as error:
@@ -45,22 +46,26 @@ async def examine(settings: Settings, output: Output) -> int:
     return status
 
 
-def _examinations(settings: Settings) -> Iterator[Examination]:
+def _examinations(settings: Settings, service: str | None) -> Iterator[Examination]:
+    def concerns(*services: str) -> bool:
+        return service in (None, *services)
+
     yield "git", partial(Git(Path("/")), "--version"), "Install git 2.35 or newer."
-    if server.is_running(settings):
+    if not service and server.is_running(settings):
         yield "server", partial(_server, settings), "Check CIMEND_URL and CIMEND_API_TOKEN, and the server's log."
     yield "NATS", partial(_nats, settings), "Point CIMEND_NATS_URL at NATS 2.12+ with JetStream, or unset it."
-    yield "Postgres", partial(_postgres, settings), "Point CIMEND_DATABASE_URL at Postgres 14+, or unset it."
-    yield "sandbox", partial(_sandbox, settings), SANDBOX_ADVICE
-    if settings.repositories:
-        yield "GitHub", partial(_login, settings), "Renew GITHUB_TOKEN, or check the App's id and key."
+    if concerns("ledger"):
+        yield "Postgres", partial(_postgres, settings), "Point CIMEND_DATABASE_URL at Postgres 14+, or unset it."
+    if concerns("fixer"):
+        yield "sandbox", partial(_sandbox, settings), SANDBOX_ADVICE
+    if concerns("ingest", "analyzer", "fixer", "reporter"):
+        yield from _on_github(settings)
+    if settings.repositories and concerns("ingest"):
         yield "news", partial(_news, settings), "Set CIMEND_GITHUB_WEBHOOK_SECRET, or name repositories and poll them."
-    for name in (name for name in settings.repositories if "*" not in name):
-        advice = "Give the token or the App: " + ", ".join(f"{what} ({level})" for what, level in NEEDED.items())
-        yield name, partial(_repository, settings, name), advice
-        yield f"{name} {policy.FILE}", partial(_wishes, settings, name), "Mend the file on the default branch."
-    if settings.channels:
+    if settings.channels and concerns("reporter"):
         yield "notify", partial(_channels, settings), "Mend the URL; Apprise's documentation has each service's form."
+    if not concerns("ingest"):
+        return
     downloads = Downloads(settings.request_seconds)
     if settings.circleci_token or settings.circleci_webhook_secret:
         advice = "Set CIRCLE_TOKEN to a personal token, and CIMEND_CIRCLECI_WEBHOOK_SECRET."
@@ -68,6 +73,15 @@ def _examinations(settings: Settings) -> Iterator[Examination]:
     for job in settings.jenkins_jobs:
         advice = "Check the job's full name, its repository, and CIMEND_JENKINS_URL, _USER and _TOKEN."
         yield f"Jenkins {job}", partial(_jenkins, settings, downloads, job), advice
+
+
+def _on_github(settings: Settings) -> Iterator[Examination]:
+    if settings.repositories:
+        yield "GitHub", partial(_login, settings), "Renew GITHUB_TOKEN, or check the App's id and key."
+    for name in (name for name in settings.repositories if "*" not in name):
+        advice = "Give the token or the App: " + ", ".join(f"{what} ({level})" for what, level in NEEDED.items())
+        yield name, partial(_repository, settings, name), advice
+        yield f"{name} {policy.FILE}", partial(_wishes, settings, name), "Mend the file on the default branch."
 
 
 async def _server(settings: Settings) -> str:

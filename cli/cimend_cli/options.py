@@ -16,6 +16,7 @@ Port = Annotated[
     Parameter(validator=validators.Number(gte=0, lte=65535), help="The port to serve on; 0 takes any free one."),
 ]
 Host = Annotated[str | None, Parameter(help="The address to serve on.")]
+ServiceName = Literal["ingest", "detector", "analyzer", "fixer", "reporter", "ledger"]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Repositories = Annotated[list[str] | None, Parameter(negative=(), help="A repository to watch, as owner/name.")]
 Repository = Annotated[

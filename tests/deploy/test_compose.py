@@ -36,15 +36,15 @@ def test_it_has_no_default_password(machine):
 
 def test_each_service_has_only_its_own_secrets_and_only_ingest_is_open(world):
     file = compose.env_file(world)
-    file.write_text(file.read_text() + "ANTHROPIC_API_KEY=a-model-key\nCIMEND_NOTIFY_URL=json://a-channel\n")
+    file.write_text(file.read_text() + "CIMEND_ANTHROPIC_API_KEY=a-model-key\nCIMEND_NOTIFY_URL=json://a-channel\n")
     secrets = dict(line.split("=", 1) for line in file.read_text().splitlines() if "=" in line)
     services = compose.services(world.machine, [validator("docker-compose")], file)
 
     def holders(secret):
         return {name for name, service in services.items() if secrets[secret] in str(service)}
 
-    assert holders("GITHUB_TOKEN") == {"ingest", "analyzer", "fixer", "reporter"}
-    assert holders("ANTHROPIC_API_KEY") == {"analyzer", "fixer"}
+    assert holders("CIMEND_GITHUB_TOKEN") == {"ingest", "analyzer", "fixer", "reporter"}
+    assert holders("CIMEND_ANTHROPIC_API_KEY") == {"analyzer", "fixer"}
     assert holders("CIMEND_API_TOKEN") == {"ingest", "ledger"}
     assert holders("POSTGRES_PASSWORD") == {"ledger", "postgres"}
     assert (holders("CIMEND_GITHUB_WEBHOOK_SECRET"), holders("CIMEND_NOTIFY_URL")) == ({"ingest"}, {"reporter"})
@@ -52,6 +52,15 @@ def test_each_service_has_only_its_own_secrets_and_only_ingest_is_open(world):
     ports = [(name, port.get("host_ip")) for name, service in services.items() for port in service.get("ports", ())]
     assert [name for name, address in ports if address != "127.0.0.1"] == ["ingest"]
     assert all(each["healthcheck"] and each["restart"] and not each.get("privileged") for each in services.values())
+
+
+def test_replicas_are_remembered_and_the_operators_own_keys_stay_out(world):
+    file = compose.env_file(world)
+    file.write_text(file.read_text() + "CIMEND_FIXERS=4\n")
+    world.machine.environment |= dict.fromkeys(("GITHUB_TOKEN", "ANTHROPIC_API_KEY"), "a-personal-key")
+    services = compose.services(world.machine, [validator("docker-compose")], file)
+    assert [services[name]["deploy"]["replicas"] for name in ("analyzer", "fixer")] == [1, 4]
+    assert "a-personal-key" not in str(services)
 
 
 async def refusals(url, subjects):
@@ -72,7 +81,7 @@ async def refusals(url, subjects):
 def test_its_commands_variables_and_permissions_mend_a_failure_with_three_analyzers(database_url, world, models):
     machine, port = world.machine, child.free_port()
     file = compose.env_file(world)
-    file.write_text(file.read_text() + f"ANTHROPIC_API_KEY={KEY}\n")
+    file.write_text(file.read_text() + f"CIMEND_ANTHROPIC_API_KEY={KEY}\n")
     services = compose.services(machine, [validator("docker-compose")], file)
     # What the containers' network, volume and image would provide, and an operator's own settings.
     settings, nats_conf, nats_log = (machine.folder / name for name in ("cimend.toml", "nats.conf", "nats.log"))

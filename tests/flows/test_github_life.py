@@ -155,7 +155,7 @@ def test_polling_needs_no_webhook_brings_no_flood_and_catches_up(world):
     world.start(CIMEND_POLL_SECONDS="0.3")
     until(lambda: issue["state"] == "closed")
     assert (issue["state_reason"], world.issue(2)["title"]) == ("not_planned", "[main] shop job failed")
-    assert len(world.server.failures()) == 2
+    assert len(world.ended(2)) == len(world.server.failures()) == 2
 
 
 def test_a_dry_run_writes_nothing_and_the_ledger_shows_what_would_have_happened(world):
@@ -190,6 +190,9 @@ def test_the_doctor_says_what_is_wrong_and_how_to_mend_it(world):
     problems = {line["check"]: line["found"] for line in done.lines if not line["ok"] and line["mend"]}
     assert (done.status, list(problems)) == (1, ["teashop/shop", "teashop/shop .cimend.toml", "Jenkins team/shop"])
     assert problems["teashop/shop"] == "the App lacks issues (write)"
+    for service, own in (("ledger", ["Postgres"]), ("detector", [])):
+        done = world.machine.cimend("doctor", service, "--format", "json", **world.variables)
+        assert (done.status, [line["check"] for line in done.lines]) == (0, ["git", "NATS", *own])
 
 
 def test_a_failure_is_fixed_again_after_a_dry_run_or_a_push_over_the_fix_but_not_once_it_is_undone(world):

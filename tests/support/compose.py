@@ -19,7 +19,7 @@ def env_file(world):
         "CIMEND_REPOSITORIES": github_base.NAME,
         "CIMEND_GITHUB_API_URL": world.github.url,
         "CIMEND_GITHUB_WEBHOOK_SECRET": SECRET,
-        "GITHUB_TOKEN": github_base.TOKEN,
+        "CIMEND_GITHUB_TOKEN": github_base.TOKEN,
     }
     file.write_text(file.read_text() + "".join(f"{name}={value}\n" for name, value in added.items()))
     return file

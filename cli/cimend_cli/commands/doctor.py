@@ -1,10 +1,22 @@
-from cimend_cli.options import Config, DataDir, Format, Repositories
+from cimend_cli.options import Config, DataDir, Format, Repositories, ServiceName
 
 
 def doctor(
-    *, repo: Repositories = None, data_dir: DataDir = None, format: Format = "text", config: Config = None
+    service: ServiceName | None = None,
+    /,
+    *,
+    repo: Repositories = None,
+    data_dir: DataDir = None,
+    format: Format = "text",
+    config: Config = None,
 ) -> int:
-    """Check the servers, the sandbox, the credentials and their permissions, and say how to mend each."""
+    """Check the servers, the sandbox, the credentials and their permissions, and say how to mend each.
+
+    Parameters
+    ----------
+    service
+        Check only what this one needs, as in its container.
+    """
     import asyncio
 
     from cimend import telemetry
@@ -14,4 +26,4 @@ def doctor(
 
     chosen = settings.load(config, data_dir=data_dir, repositories=repo)
     telemetry.start("cimend", "error")
-    return asyncio.run(examination.examine(chosen, Output(format == "json")))
+    return asyncio.run(examination.examine(chosen, service, Output(format == "json")))

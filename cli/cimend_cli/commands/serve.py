@@ -1,10 +1,8 @@
-from typing import Literal
-
-from cimend_cli.options import Config, Host, Port
+from cimend_cli.options import Config, Host, Port, ServiceName
 
 
 def serve(
-    service: Literal["ingest", "detector", "analyzer", "fixer", "reporter", "ledger"],
+    service: ServiceName,
     /,
     *,
     port: Port = None,
