@@ -2,6 +2,7 @@
 
 from cimend.events import catalogue as ev
 from cimend.events.vocabulary import Outcome, Reason
+from cimend_reporter import wording
 from tests.support.builders import command, failure, passed_job, passes, pull_closed, run
 from tests.support.history import History
 
@@ -13,7 +14,9 @@ def in_one_pull_request(*jobs):
     history = History(*(failed := [failure(run(1, branch="main"), name=job, error=job) for job in jobs]))
     for issue, each in enumerate(failed, 1):
         history.when(
-            ev.FixFinished(each.failure_id, issue, Outcome.PROPOSED, branch=BRANCH, pull=50, change=each.job.name)
+            ev.FixFinished(
+                each.failure_id, issue, Outcome.PROPOSED, branch=BRANCH, commit="fixed", pull=50, change=each.job.name
+            )
         )
         history.when(ev.IssueShown(issue, 1, 40 + issue))
     return history
@@ -38,6 +41,9 @@ def test_a_no_to_one_of_its_fixes_closes_it_and_the_other_is_made_again():
     assert (again.issue, again.route.action, list(history.states["fixer"].leftovers)) == (2, "fix", [BRANCH])
     assert history.when(closing()) == []
     assert list(history.states["fixer"].declined) == ["lint"]
+    history.when(ev.FixFinished(again.failure_id, 2, Outcome.SUPERSEDED))
+    assert "will make it again" in wording.progress(history.states["reporter"].cases[2], None, {})
+    assert history.when(failure(run(2, branch="main"), name="types", error="types")).reasons == {None: 1}
 
 
 def test_closing_it_says_no_to_all_of_them():
@@ -67,3 +73,14 @@ def test_one_that_was_merged_is_on_offer_no_more():
     history = in_one_pull_request("lint")
     history.when(closing(merged=True))
     assert history.when(command("fix", number=41)).analysis.route.action == "fix"
+
+
+def test_one_that_fails_in_ci_can_be_added_to_and_closing_it_is_still_a_no():
+    history = in_one_pull_request("lint")
+    on_its_branch = failure(run(2, branch=BRANCH, pull=50, commit="fixed"), error="lint")
+    assert history.when(on_its_branch).reasons == {"fix_failed": 1}
+    assert history.when(command("fix", number=41)).reasons == {None: 1}
+    history.when(
+        ev.FixFinished(on_its_branch.failure_id, 1, Outcome.PUSHED, branch=BRANCH, commit="more", change="more")
+    )
+    assert history.when(closing()).one(ev.FailureSteered).change == "lint"

@@ -112,11 +112,20 @@ def test_a_branch_that_was_pointed_at_what_turns_out_to_be_a_flake_is_run_again(
     assert history.when(passes(replace(main, attempt=2))).analysis.route.action == "rerun"
 
 
-def test_a_fix_under_way_gives_way_to_a_re_run_once_its_failure_is_proved_a_flake():
-    flaked(history := History(being_fixed := failure(on_pull(2))), 1)
+@pytest.mark.parametrize("legs", ["a", "abc"])
+def test_a_fix_under_way_gives_way_to_a_re_run_once_its_failure_is_proved_a_flake(legs):
+    failed = [failure(on_pull(2), leg=leg) for leg in legs]
+    flaked(history := History(*failed), 1)
     assert all(order.called_off for order in history.states["fixer"].orders.values())
-    again = history.when(ev.FixFinished(being_fixed.failure_id, 1, Outcome.SUPERSEDED)).analysis
-    assert (again.failure_id, again.route.action) == (being_fixed.failure_id, "rerun")
+    again = history.when(ev.FixFinished(failed[0].failure_id, 1, Outcome.SUPERSEDED)).one(ev.AnalysisCompleted)
+    assert (again.issue, again.route.action) == (1, "rerun")
+
+
+def test_a_later_failure_that_was_pointed_at_what_turns_out_to_be_a_flake_is_run_again():
+    first, main = failure(on_pull(2)), run(1, branch="main", provider="actions")
+    history = History(first, ev.FixFinished(first.failure_id, 1, Outcome.SUPERSEDED), failure(main))
+    assert history.when(failure(on_pull(2, 2, commit="later"))).reasons == {"base_broken": 1}
+    assert history.when(passes(replace(main, attempt=2))).analysis.route.action == "rerun"
 
 
 def test_a_tracked_flake_needs_a_person_of_its_own_only_if_its_re_run_is_refused():

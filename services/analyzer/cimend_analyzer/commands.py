@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cimend.events import catalogue as ev
-from cimend.events.vocabulary import Category, Outcome, Verb
+from cimend.events.vocabulary import Category, Outcome, Standing, Verb
 from cimend_analyzer.memory import Issue, Occurrence, State, Work
 
 MAX_ISSUES = 100
@@ -90,7 +90,8 @@ def _occurrence(issue: Issue, command: ev.CommandGiven) -> Occurrence | None:
 
 
 def fix(subject: Subject) -> Answer:
-    if (offer := subject.issue.fix) and offer.pull and not subject.command.argument:
+    offer, has_failed = subject.issue.fix, subject.seen.filing.standing is Standing.FIX_FAILED
+    if offer and offer.pull and not has_failed and not subject.command.argument:
         return f"A fix is ready in #{offer.pull}. For another, give a hint."
     return _nothing_to_fix(subject) or _unapproved_fork(subject) or subject.restarted(hint=subject.command.argument)
 

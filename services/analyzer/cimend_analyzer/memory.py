@@ -15,6 +15,7 @@ from cimend.values import Value
 
 ITSELF = "cimend"  # who asks for a second look that no person did
 BY_A_PERSON = "a person"
+EXCUSES = (Reason.OUTAGE, Reason.BASE_BROKEN)  # that take the place of a look
 DIAGNOSIS_LIFE = timedelta(days=1)
 REJECTION_LIFE = timedelta(days=30)  # of the failure's; the very change is never offered again
 

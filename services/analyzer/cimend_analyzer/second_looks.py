@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Outcome, Reason, Standing
-from cimend_analyzer.memory import ITSELF, State, Work
+from cimend.events.vocabulary import Outcome, Standing
+from cimend_analyzer.memory import EXCUSES, ITSELF, State, Work
 
 
 def excused(state: State, event: ev.IssueExcused, entry: Entry) -> State:
@@ -25,14 +25,16 @@ def make_up(state: State, number: int, entry: Entry) -> State:
 
 def _gave_way(work: Work) -> bool:
     was_called_off = work.was_excused and work.outcome is Outcome.SUPERSEDED
-    return was_called_off or work.reason in (Reason.OUTAGE, Reason.BASE_BROKEN)
+    return was_called_off or work.reason in EXCUSES
 
 
 def ask(state: State, number: int, entry: Entry) -> State:
     issue = state.issues[number]
-    newest, excuse = issue.latest[-1], issue.excuse
-    if issue.resolved or state.is_under_way(id := newest.failure.failure_id):
+    if issue.resolved or not issue.latest:
         return state
+    newest, excuse = issue.latest[-1], issue.excuse
+    if state.is_under_way(id := newest.failure.failure_id):
+        return state.with_work(number, filings=0)  # so that a matrix leg that has been waiting is no duplicate
     filing = replace(newest.filing, excuse=excuse, standing=excuse.standing if excuse else Standing.NEW)
     again = ev.ReplayRequested(id, newest.failure, filing, ITSELF)
     return replace(state, replays=state.replays.set(id, (entry.as_cause, again)))

@@ -16,6 +16,7 @@ from cimend_analyzer import offers, second_looks
 from cimend_analyzer.memory import (
     BY_A_PERSON,
     DIAGNOSIS_LIFE,
+    EXCUSES,
     Filed,
     Issue,
     Occurrence,
@@ -41,11 +42,8 @@ def evolve(state: State, entry: Entry) -> State:
             return _restart(state, event, entry)
         case ev.AnalysisCompleted():
             return _routed(_remember(state, event, entry.time), event)
-        case ev.AnalysisSkipped(failure_id=id):
-            filed = state.filed[id]
-            if filed.filing.opens_issue and not filed.restart:
-                state = _end(_begin(state, filed), event.issue, outcome=Outcome.SUPERSEDED, reason=event.reason)
-            return replace(state, filed=state.filed.delete(id))
+        case ev.AnalysisSkipped():
+            return _skipped(state, event)
         case ev.IssueExcused():
             return second_looks.excused(_change_filed(state, event.issue, excuse=event.excuse), event, entry)
         case ev.FixAttempted():
@@ -111,7 +109,8 @@ def _file(state: State, filing: ev.RetryEvaluated, entry: Entry) -> State:
     filed = Filed(state.filings, entry.as_cause, entry.time, failure, filing, filing.outdated, filing.excuse)
     issues = state.issues
     if issue := Issue() if filing.opens_issue else issues.get(filing.issue):
-        seen = sorted((*issue.latest, Occurrence(replace(failure, jobs=()), filing)), key=_when)
+        # Of one run's legs the first is kept, since that is the one that gets routed.
+        seen = sorted((Occurrence(replace(failure, jobs=()), filing), *issue.latest), key=_when)
         latest = sorted({each.failure.run.head: each for each in seen}.values(), key=_when)
         issue = replace(issue, latest=tuple(latest[-BRANCHES_AN_ISSUE:]), excuse=filing.excuse)
         issues = issues.set(filing.issue, replace(issue, forge_number=filing.forge_number or issue.forge_number))
@@ -125,10 +124,22 @@ def _when(occurrence: Occurrence) -> tuple[datetime, int]:
     return occurrence.failure.run.order
 
 
+def _skipped(state: State, skip: ev.AnalysisSkipped) -> State:
+    """It counts as the issue's last look if it is the first, or if an excuse took the place of one that was owed."""
+    filed, issue = state.filed[skip.failure_id], state.issues.get(skip.issue)
+    work = issue.work if issue else None
+    was_owed = not work or work.outcome is Outcome.SUPERSEDED or work.awaits_run
+    if not filed.restart and (filed.filing.opens_issue or (was_owed and skip.reason in EXCUSES)):
+        state = _begin(state, filed, diagnosis=work and work.diagnosis)
+        state = _end(state, skip.issue, outcome=Outcome.SUPERSEDED, reason=skip.reason)
+    return replace(state, filed=state.filed.delete(skip.failure_id))
+
+
 def _finished(state: State, fix: ev.FixFinished, entry: Entry) -> State:
     issue = state.issues.get(fix.issue)
     was_called_off = fix.outcome is Outcome.SUPERSEDED and issue and issue.work and issue.work.was_excused
-    if fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED):
+    adds_to_offer = issue and issue.fix and issue.fix.pull and issue.fix.branch == fix.branch
+    if fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED) and not adds_to_offer:
         state = state.with_issue(fix.issue, fix=fix)
     state = _end(state, fix.issue, outcome=fix.outcome, reason=fix.reason, ended_at=entry.time)
     return second_looks.make_up(state, fix.issue, entry) if was_called_off else state

@@ -39,12 +39,17 @@ class Case(Value):
     excuse: Excuse | None = None
     wider: ev.WiderIssueOpened | None = None  # if it stands for an outage or a flake
     dismissal: ev.FailureSteered | None = None  # an ignore or a reject, until the next look
+    withdrawn: int | None = None  # a pull request that held its fix, and was closed for another's rejection
     held_back: bool = False
     called_for: Reason | None = None  # what people were last told of, while it has been failing
 
     @property
     def excused_as(self) -> Standing | None:
         return self.excuse.standing if self.excuse else None
+
+    @property
+    def fix_pull(self) -> int | None:
+        return self.story.fix.pull if self.story and self.story.fix else None
 
     @property
     def is_over(self) -> bool:

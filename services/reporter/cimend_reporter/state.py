@@ -52,6 +52,8 @@ def evolve(state: State, entry: Entry) -> State:
                 _count_under(state, event.excuse, entry), replace(state.cases[event.issue], excuse=event.excuse), entry
             )
         case ev.FailureSteered(verb=Verb.IGNORE | Verb.REJECT) if event.issue in state.cases:
+            if event.verb is Verb.REJECT:
+                state = _withdraw(state, state.cases[event.issue].fix_pull, entry)
             return _change(state, replace(state.cases[event.issue], dismissal=event), entry)
         case ev.IssueHeldBack() if event.issue in state.cases:
             return _change(state, replace(state.cases[event.issue], held_back=True), entry)
@@ -102,6 +104,11 @@ def _tell(state: State, id: str, entry: Entry) -> State:
     if told.restart and told.restart.verb:  # a person has overruled it
         case = replace(case, excuse=None)
     return errands.call(_change(state, case, entry), case, told.reason or Reason.PASSING_FAULT, entry)
+
+
+def _withdraw(state: State, pull: int | None, entry: Entry) -> State:
+    sharers = [case for case in state.cases.values() if pull and case.fix_pull == pull]
+    return reduce(lambda state, case: _change(state, replace(case, withdrawn=pull), entry), sharers, state)
 
 
 def _count_under(state: State, excuse: Excuse | None, entry: Entry) -> State:

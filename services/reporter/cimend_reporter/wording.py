@@ -212,8 +212,10 @@ def _outcome(case: Case, patch: str | None, numbers: Mapping[int, int]) -> str:
             return "cimend is working on a fix."
         case Status.PUSHED:
             return _pushed(story)
-        case Status.PROPOSED if story.fix and story.fix.pull:
-            return _paragraphs(f"**A fix is ready** in #{story.fix.pull}.", _proof(story))
+        case Status.PROPOSED if case.fix_pull and case.fix_pull == case.withdrawn:
+            return f"Its fix was in #{case.fix_pull}, with one that was rejected. cimend will make it again."
+        case Status.PROPOSED if case.fix_pull:
+            return _paragraphs(f"**A fix is ready** in #{case.fix_pull}.", _proof(story))
         case Status.PROPOSED:
             offer = block(patch, "diff", PATCH_CHARACTERS) if patch else "The patch has expired."
             whole = patch and offer.count("\n") > patch.count("\n") and patch.rstrip("\n") in offer
