@@ -33,6 +33,12 @@ LEASE = 3
 LEGS = 7  # with the lint job, eight failures a pull request
 FAILURES_A_PULL = LEGS + 1
 REPLICAS = (*SERVICES, "detector", "fixer", "reporter")
+# At the last look before a write, which is then made too late or not at all; and at the write itself.
+FREEZES = [
+    (name, method, ending)
+    for name, ending in (("fixer", "git-receive-pack"), ("reporter", "/issues"))
+    for method in ("GET", "POST")
+]
 
 
 @contextmanager
@@ -156,7 +162,7 @@ class Harness:
     # The faults
 
     def faults(self):
-        freezes = (partial(self.freeze, name) for name in ("fixer", "reporter"))
+        freezes = (partial(self.freeze, *moment) for moment in FREEZES)
         others = map(partial, (self.kill_at_the_door, self.kill_nats, self.kill_postgres))
         return [*(partial(self.kill, name) for name in SERVICES), *freezes, *others]
 
@@ -173,18 +179,22 @@ class Harness:
         self.before_delivery = threading.Timer(self.chance.uniform(0, 0.02), self._one("ingest").kill).start
         self.struck["ingest killed at the door"] += 1
 
-    def freeze(self, name):
-        """Both replicas, as one of them is writing to GitHub under a lease. They thaw in turn, after it has run out."""
-        replicas = self.chance.sample([n for n, each in enumerate(REPLICAS) if each == name], 2)
+    def freeze(self, name, method, ending):
+        """The replica that makes such a request, under a lease. It wakes long after another has taken over."""
 
-        def spring():
-            for replica, leases in zip(replicas, (1.5, 2.5), strict=True):
-                _signal(pid := self.replicas[replica].process.pid, signal.SIGSTOP)
-                self.thawing.append(threading.Timer(leases * LEASE, _signal, (pid, signal.SIGCONT)))
-                self.thawing[-1].start()
-            self.struck[f"{name} frozen"] += 1
+        def spring(request):
+            if request.method != method or not request.query.get("service", request.path).endswith(ending):
+                return False
+            for replica in (n for n, each in enumerate(REPLICAS) if each == name):
+                if pids := _family_using(self.replicas[replica].process.pid, request.port):
+                    _signal(pids, signal.SIGSTOP)
+                    self.thawing.append(threading.Timer(3 * LEASE, _signal, (pids, signal.SIGCONT)))
+                    self.thawing[-1].start()
+                    self.struck[f"{name} frozen at {method}"] += 1
+                    return True
+            return False
 
-        self.weather.traps["git-receive-pack" if name == "fixer" else "issues"].append(spring)
+        self.weather.traps.append(spring)
 
     def kill_nats(self):
         """The leader of the log. Like Postgres, it is started again by the code that started it."""
@@ -232,6 +242,8 @@ class Harness:
                 found.append(f"{branch} has {comments} comments")
             if (issues := [titles[f"[{branch}] {job} job failed"] for job in ("lint", "test")]) != [1, 1]:
                 found.append(f"{branch} has {issues} issues for lint and test")
+        if strays := set(self.github.branches) - {"main", *self.pulls}:
+            found.append(f"there are stray branches: {sorted(strays)}")
         letters = self.until(lambda: self.world.server.request("GET", "/api/dead-letters").json())["dead_letters"]
         found += [f"the {letter['service']} gave up: {letter['reason']}" for letter in letters]
         projected = asyncio.run(self._rows())
@@ -259,9 +271,19 @@ class Harness:
             return await rows(pool)
 
 
-def _signal(pid, number):
-    with suppress(ProcessLookupError):  # it was killed meanwhile
-        os.kill(pid, number)
+def _family_using(pid, port):
+    """The process and its children, such as git, if one of them has that port."""
+    with suppress(psutil.Error):
+        family = [parent := psutil.Process(pid), *parent.children(recursive=True)]
+        if any(each.laddr.port == port for member in family for each in member.net_connections("tcp")):
+            return [member.pid for member in family]
+    return []
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):  # it was killed meanwhile
+            os.kill(pid, number)
 
 
 async def _ignore(_):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from cimend_cli.embedded import postgres, programs
-from tests.faults.harness import FAILURES_A_PULL, Harness, nats_cluster
+from tests.faults.harness import FAILURES_A_PULL, FREEZES, Harness, nats_cluster
 from tests.faults.weather import KINDS
 from tests.support import servers
 from tests.support.world import World
@@ -39,7 +39,7 @@ def test_nothing_is_lost_or_done_twice(harness, request):
     struck = harness.struck + harness.weather.struck
     print(dict(struck))
     assert harness.breaches() == []
-    assert min(struck["fixer frozen"], struck["reporter frozen"]) >= 1
+    assert all(struck[f"{name} frozen at {method}"] for name, method, _ in FREEZES)
     assert any("lease lost" in log.read_text() for log in harness.machine.folder.glob("cimend-*.log"))
     assert all(struck[f"{who} {kind}"] for who in ("GitHub", "the model") for kind in KINDS)
 
@@ -49,7 +49,8 @@ def test_the_harness_finds_the_twins_of_a_reporter_without_its_safeguard_and_oth
     harness.weather.seen.update(dict.fromkeys(("messages", "git-receive-pack"), len(KINDS)))
     harness.start().flow(1, [])
     harness.world.push({"more.txt": "a second push"}, "feature/0-work")
+    harness.github.git("branch", "cimend/fix-stray", "main")
     harness.damage_the_ledger("DELETE FROM failures WHERE status = 'escalated'")
     found = "\n".join(harness.breaches())
-    for breach in ("comments", "issues", "had 2 pushes", "[1, 0, 6] failures", "differs from a rebuild"):
+    for breach in ("comments", "issues", "had 2 pushes", "stray", "[1, 0, 6] failures", "differs from a rebuild"):
         assert breach in found

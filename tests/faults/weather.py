@@ -3,7 +3,7 @@
 import random
 import re
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 
 from tests.support.standins.serving import Reply
 
@@ -18,9 +18,13 @@ class Weather:
     def __init__(self, seed):
         self.chance, self.is_calm = random.Random(seed), False
         self.seen, self.struck = Counter(), Counter()
-        self.traps = defaultdict(list)  # by sort of write: what happens as the next arrives
+        self.traps = []  # each is shown every request, until it says that it has sprung
+        self.lock = threading.Lock()
 
     def __call__(self, request, answer):
+        with self.lock:
+            if sprung := next((trap for trap in list(self.traps) if trap(request)), None):
+                self.traps.remove(sprung)
         sort = (
             re.search(r"/(issues|comments|git-receive-pack|messages)$", request.path)
             if request.method == "POST"
@@ -29,8 +33,6 @@ class Weather:
         turn = self.seen[sort[1]] if sort else len(KINDS)
         if sort:
             self.seen[sort[1]] += 1
-            if self.traps[sort[1]]:
-                self.traps[sort[1]].pop()()
         is_unlucky = self.chance.random() < (CHANCE_FOR_READS if request.method == "GET" else CHANCE_FOR_WRITES)
         if turn >= len(KINDS) and (self.is_calm or not is_unlucky):
             return answer()
@@ -40,6 +42,7 @@ class Weather:
             return Reply({"message": "API rate limit exceeded"}, 429, {"Retry-After": 1})
         if kind == "times out":
             threading.Event().wait(TIME_OUT + 0.3)  # and then takes effect all the same
-            return answer()
+            reply = answer()
+            return None if ".git/" in request.path else reply  # git waits far longer, so its line is cut
         answer()
         return Reply({"message": "Bad Gateway"}, 502)

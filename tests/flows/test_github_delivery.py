@@ -116,6 +116,23 @@ def test_a_no_that_comes_while_the_fix_is_being_delivered_stops_the_push(world):
     assert (world.ended(1)[0]["detail"], github.subjects(BRANCH)) == ("maintainer said ignore.", ["A change"] * 2)
 
 
+def test_a_push_that_lands_after_cimend_has_looked_for_it_is_known_for_its_own(world):
+    github, late, looks = world.start().github, [], []
+
+    def hold_the_push_back(request, answer):
+        if request.path.endswith("git-receive-pack") and not late:
+            return late.append(answer)
+        if late and "/branches/" in request.path:
+            looks.append(late[0]() if len(looks) == 1 else None)
+        return answer()
+
+    github.network = hold_the_push_back
+    world.open_pull(BROKEN)
+    world.ci()
+    assert world.ended(1)[0]["fix"]["commit"] == github.head(BRANCH)
+    assert (len(looks) > 1, github.subjects(BRANCH)) == (True, ["Fix: apply ruff to app.py", *["A change"] * 2])
+
+
 def test_cimend_pushes_at_most_twice_in_a_row(world):
     pull = world.start().open_pull({f"{name}.py": UNUSED_IMPORT for name in "abc"})
     for count, name in enumerate("abc", 1):

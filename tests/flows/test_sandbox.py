@@ -1,6 +1,7 @@
 """What a repository's commands can and cannot reach. Each test's `test` command fails if it can."""
 
 import json
+import os
 import socket
 import sys
 
@@ -96,3 +97,13 @@ def test_an_error_in_a_submodule_is_neither_fixed_nor_overlooked(machine, own_se
     checkout.commit({})
     assert checkout.check(*RUFF).json["fix"]["reason"] == "validation_failed"
     assert checkout.read("lib/lib.py") == UNUSED_IMPORT
+
+
+def test_a_fixer_that_starts_removes_the_clones_that_a_killed_one_left_a_day_ago(machine, nats_url):
+    for name in ("cimend-fix-old", "cimend-fix-in-use", "something-else"):
+        (machine.folder / "tmp" / name / "clone").mkdir(parents=True)
+        if "in-use" not in name:
+            os.utime(machine.folder / "tmp" / name, (0, 0))
+    machine.serve({"fixer": {"CIMEND_NATS_URL": nats_url, "TMPDIR": str(machine.folder / "tmp")}})
+    assert sorted(path.name for path in (machine.folder / "tmp").iterdir()) == ["cimend-fix-in-use", "something-else"]
+    machine.shut_down()

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 
 from cimend_cli.hosting import SERVICES
 
@@ -58,6 +59,7 @@ def _main(arguments, cwd, environment, stdout, stderr):
     gc.freeze()  # or the first collection would copy every page
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = None  # so that it goes by that environment
     os.chdir(cwd)
     for number, (file, flags) in enumerate(
         [(os.devnull, os.O_RDONLY), *((f, os.O_WRONLY | os.O_APPEND) for f in (stdout, stderr))]

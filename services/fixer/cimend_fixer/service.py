@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
@@ -8,6 +9,7 @@ from cimend.bus.slow import SlowRunner, Worker
 from cimend.github import GitHub
 from cimend.service import Context, Service
 from cimend.settings import Sandboxing
+from cimend_fixer import workspace
 from cimend_fixer.due import due, give_up
 from cimend_fixer.mend import Mender
 from cimend_fixer.sandbox import Bubblewrap, NoSandbox, find_sandbox
@@ -17,6 +19,7 @@ from cimend_fixer.state import FOLD
 @asynccontextmanager
 async def start(context: Context) -> AsyncIterator[Service]:
     settings = context.settings
+    await asyncio.to_thread(workspace.sweep)
     mender = Mender(
         settings,
         context.bus.blobs,

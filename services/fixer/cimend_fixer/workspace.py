@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -17,6 +18,8 @@ from cimend_fixer import borrowing
 from cimend_fixer.changes import Change
 
 GIT_NETWORK_VARIABLES = ("GIT_SSL_CAINFO", "SSL_CERT_FILE", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY")
+SCRATCH_PREFIX = "cimend-fix-"
+ABANDONED_SECONDS = 24 * 3600
 NO_OBJECT = re.compile("0+")
 
 
@@ -170,7 +173,7 @@ def isolated_git(directory: Path) -> Git:
 
 @asynccontextmanager
 async def scratch_clone(origin: Origin, commit: str, borrow: Collection[str]) -> AsyncIterator[Workspace]:
-    scratch = tempfile.TemporaryDirectory(prefix="cimend-fix-", ignore_cleanup_errors=True)
+    scratch = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True)
     try:
         top = Path(scratch.name).resolve()
         git = isolated_git(top / "clone" / origin.name)
@@ -186,6 +189,14 @@ async def scratch_clone(origin: Origin, commit: str, borrow: Collection[str]) ->
         yield workspace
     finally:
         await asyncio.to_thread(scratch.cleanup)
+
+
+def sweep() -> None:
+    """Remove the clones that a killed fixer left. Younger ones may be another's, and in use."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - folder.lstat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _share_excludes(checkout: Path, clone: Path) -> None:

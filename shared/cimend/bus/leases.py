@@ -45,12 +45,18 @@ class Lease:
 
     async def keep(self) -> None:
         """Renew until cancelled. Returns when the lease is lost."""
-        with suppress(LeaseLost):
-            while True:
-                await asyncio.sleep(self._seconds / 3)
-                with suppress(*OUTAGES):
-                    # Shielded: a renewal that is stored but not noted would make the release fail.
-                    await asyncio.shield(self.renew())
+        await asyncio.sleep(self._seconds / 3)
+        # Shielded: a renewal that is stored but not noted would make the release fail.
+        while await asyncio.shield(self._may_be_held()):
+            await asyncio.sleep(self._seconds / 3)
+
+    async def _may_be_held(self) -> bool:
+        try:
+            with suppress(*OUTAGES):
+                await self.renew()
+        except LeaseLost:
+            return False
+        return True
 
     async def release(self) -> None:
         # Left alone, it expires.

@@ -22,6 +22,7 @@ class Request:
     query: dict
     headers: dict
     body: bytes
+    port: int  # the sender's
 
     @property
     def json(self):
@@ -48,6 +49,7 @@ class StandIn:
         self.requests, self.bugs, self._faults = [], [], []
         self.lock = threading.RLock()
         # Stands between a request and its answer, outside the lock: a place for delays and failures.
+        # To give no reply is to hang up.
         self.network = lambda request, answer: answer()
         self._routes = [getattr(self, name) for name in dir(type(self)) if hasattr(getattr(type(self), name), "route")]
         self._server = _Server((HOST, 0), self._handler())
@@ -95,7 +97,7 @@ class StandIn:
                 path, _, query = self.path.partition("?")
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 body = self.rfile.read(int(headers.get("content-length", 0)))
-                request = Request(self.command, path, dict(parse_qsl(query)), headers, body)
+                request = Request(self.command, path, dict(parse_qsl(query)), headers, body, self.client_address[1])
 
                 def answer():
                     with stand_in.lock:
@@ -108,6 +110,8 @@ class StandIn:
                 except Exception:
                     stand_in.bugs.append(traceback.format_exc())
                     reply = Reply(b"", 500)
+                if reply is None:
+                    return
                 is_raw = isinstance(reply.body, bytes)
                 data = reply.body if is_raw else json.dumps(reply.body).encode()
                 usual = {"Content-Length": len(data), "Content-Type": "text/plain" if is_raw else "application/json"}

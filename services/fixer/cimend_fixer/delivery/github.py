@@ -52,8 +52,11 @@ class Hosted:
         api = await self._api(contents="read")
         if not (found := await api.find(f"/branches/{quote(name)}")):
             return None
-        listed = await api.get("/commits", sha=found["commit"]["sha"], per_page=50)
-        return Branch(found["protected"], [(commit["sha"], commit["commit"]["message"]) for commit in listed])
+        return Branch(found["protected"], await self._history(found["commit"]["sha"]))
+
+    async def _history(self, commit: str) -> list[tuple[str, str]]:
+        listed = await (await self._api(contents="read")).get("/commits", sha=commit, per_page=50)
+        return [(each["sha"], each["commit"]["message"]) for each in listed]
 
     async def settled(self, orders: Sequence[Order]) -> list[FixFinished]:
         run = self.failure.run
@@ -82,13 +85,10 @@ class Hosted:
         ]
 
     async def undone(self) -> set[str]:
+        """Up to the commit that failed: a later one may be this very fix, pushed late by a replica that had frozen."""
         run = self.failure.run
-        branch = None if run.fork else await self._branch(run.branch)
-        return {
-            change
-            for _, said in (branch.history if branch else ())
-            if (change := commits.trailer(commits.CHANGE, said))
-        }
+        history = [] if run.fork else await self._history(run.commit)
+        return {change for _, said in history if (change := commits.trailer(commits.CHANGE, said))}
 
     async def _opened_before(self, order: Order) -> dict[str, Any] | None:
         """The pull request of a try that was cut short. A branch that got none is removed."""
@@ -104,16 +104,24 @@ class Hosted:
         owner, api = self.failure.repository.name.partition("/")[0], await self._api(pull_requests="read")
         return list(await api.get("/pulls", state="all", head=f"{owner}:{branch}"))
 
+    async def _is_open(self, branch: str) -> bool:
+        return bool(await self._branch(branch) and await self._pulls_from(branch))
+
     async def deliver(
         self, workspace: Workspace, fixes: Sequence[Fix], rebase: Rebase, confirm: Confirm
     ) -> list[FixFinished]:
-        run, base = self.failure.run, workspace.base
+        run, base, marks = self.failure.run, workspace.base, {fix.order.mark for fix in fixes}
         for _ in range(MAX_REBASES + 1):
             branch = None if run.fork else await self._branch(run.branch)
             if not branch and not run.fork:
                 break
-            await confirm()
+            if branch and any(commits.trailer(commits.FAILURE, said) in marks for _, said in branch.history):
+                return await self.settled([fix.order for fix in fixes])  # an earlier push has landed after all
             way, why = choose(self.failure, branch, self.mode, self.dry_run, self.is_asked)
+            # One that a request with no answer has opened must be recorded, whatever has been said since.
+            if way is Way.PULL_REQUEST and await self._is_open(_own_branch(fixes[0].order)):
+                return await self._open_pull(workspace, fixes, base)
+            await confirm()
             if way is Way.PATCH or not branch:
                 return _patches(fixes, why, Reason.DRY_RUN if self.dry_run else None)
             if branch.head != base:
