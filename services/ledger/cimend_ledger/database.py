@@ -24,6 +24,7 @@ MIGRATION_LOCK = 0x63696D65
 OUTAGES = (
     OSError,
     asyncpg.InterfaceError,
+    asyncpg.InternalClientError,  # from an idle connection that the server has ended
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
@@ -41,16 +42,20 @@ async def connect(url: str | None) -> AsyncIterator[Pool]:
     except (*OUTAGES, asyncpg.PostgresError, ValueError) as error:
         raise Problem(f"cannot connect to Postgres at {address}: {describe(error)}") from None
     try:
-        async with pool.acquire() as connection:
-            if (version := connection.get_server_version().major) < OLDEST_SERVER:
-                raise Problem(f"Postgres at {address} is version {version}; cimend needs {OLDEST_SERVER} or newer")
-            try:
-                await migrate(connection)
-            except asyncpg.InsufficientPrivilegeError as error:
-                raise Problem(f"cannot create the ledger's tables at {address}: {error}") from None
+        await _prepare(pool, address)
         yield pool
     finally:
         pool.terminate()
+
+
+async def _prepare(pool: Pool, address: str) -> None:
+    try:
+        async with pool.acquire() as connection:
+            if (version := connection.get_server_version().major) < OLDEST_SERVER:
+                raise Problem(f"Postgres at {address} is version {version}; cimend needs {OLDEST_SERVER} or newer")
+            await migrate(connection)
+    except (asyncpg.InsufficientPrivilegeError, *OUTAGES) as error:
+        raise Problem(f"cannot create the ledger's tables at {address}: {describe(error)}") from None
 
 
 async def migrate(connection: Connection) -> None:

@@ -80,5 +80,5 @@ class Leases:
         holder = uuid.uuid4().hex.encode()
         try:
             return Lease(self.bucket, key, holder, await self.bucket.create(key, holder), self.seconds)
-        except KeyWrongLastSequenceError:
+        except (KeyWrongLastSequenceError, NotFoundError):  # the latter if it ran out just as it was being refused
             return None
