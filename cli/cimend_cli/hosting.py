@@ -7,15 +7,16 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import uvicorn
 
 from cimend import web
-from cimend.bus.connection import connect
+from cimend.bus.connection import connect, once_ready
 from cimend.errors import Problem
-from cimend.service import Context, Start
+from cimend.service import Context, Service, Start
 from cimend.settings import Settings
 
 # They stop in the reverse order: news stops coming first, and the ledger sees the last of it.
@@ -65,7 +66,11 @@ async def hosting(
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(connect(settings.nats_url, settings))
         context = Context(settings, bus, local, bubblewrap, transient)
-        services = [await stack.enter_async_context(start(context)) for start in starts]
+
+        async def begin(start: Start) -> Service:
+            return await stack.enter_async_context(start(context))
+
+        services = [await once_ready(settings.nats_url, partial(begin, start)) for start in starts]
         server = _Server(
             uvicorn.Config(
                 web.application(settings, bus, services),

@@ -10,7 +10,7 @@ import random
 import signal
 import threading
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 
 import asyncpg
@@ -18,11 +18,8 @@ import httpx
 import nats as nats_client
 import psutil
 
-from cimend_cli.embedded import nats, programs
-from cimend_cli.embedded.child import free_port
 from cimend_cli.hosting import SERVICES
 from tests.faults.weather import TIME_OUT, Weather
-from tests.support import servers
 from tests.support.ledger import rows
 from tests.support.machine import announced_url, serving
 from tests.support.standins.github import Job
@@ -39,21 +36,6 @@ FREEZES = [
     for name, ending in (("fixer", "git-receive-pack"), ("reporter", "/issues"))
     for method in ("GET", "POST")
 ]
-
-
-@contextmanager
-def nats_cluster(folder, size):
-    """Gives the URLs, by each server's folder."""
-    routes = [free_port() for _ in range(size)]
-    with ExitStack() as stack:
-        urls = {}
-        for node, route in enumerate(routes):
-            cluster = {"name": "c", "listen": f"127.0.0.1:{route}", "routes": [f"nats://127.0.0.1:{r}" for r in routes]}
-            more = {"server_name": f"nats-{node}", **({"cluster": cluster} if size > 1 else {})}
-            urls[f"nats-{node}"] = stack.enter_context(
-                servers.embedded(nats, programs.NATS, folder / f"nats-{node}", **more)
-            )
-        yield urls
 
 
 class Harness:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from cimend_cli.embedded import postgres, programs
-from tests.faults.harness import FAILURES_A_PULL, FREEZES, Harness, nats_cluster
+from tests.faults.harness import FAILURES_A_PULL, FREEZES, Harness
 from tests.faults.weather import KINDS
 from tests.support import servers
 from tests.support.world import World
@@ -24,7 +24,8 @@ cimend_cli.main.main()
 @pytest.fixture
 def harness(request, machine, models):
     with ExitStack() as stack:
-        nats_urls = stack.enter_context(nats_cluster(machine.folder, getattr(request, "param", 1)))
+        cluster = servers.nats_cluster(machine.folder, getattr(request, "param", 1))
+        nats_urls = {name: stack.enter_context(server) for name, server in cluster.items()}
         database_url = stack.enter_context(
             servers.embedded(postgres, programs.postgres(None), machine.folder / "postgres")
         )

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from anyio.from_thread import start_blocking_portal
 
 from cimend_cli.embedded import nats, postgres, programs
+from cimend_cli.embedded.child import free_port
 from tests.support.toolchains import PROGRAMS
 
 IN_DOCKER = os.environ.get("CIMEND_TEST_SERVERS") == "docker"
@@ -41,3 +42,16 @@ def postgres_server(folder):
     else:
         with embedded(postgres, programs.postgres(None), folder) as url:
             yield url
+
+
+def nats_cluster(folder, size):
+    """The servers, not yet started, by the name of each one's folder."""
+    routes = [f"127.0.0.1:{free_port()}" for _ in range(size)]
+
+    def node(name, route):
+        cluster = {"name": "c", "listen": route, "routes": [f"nats://{each}" for each in routes]}
+        return embedded(
+            nats, programs.NATS, folder / name, server_name=name, **({"cluster": cluster} if size > 1 else {})
+        )
+
+    return {f"nats-{number}": node(f"nats-{number}", route) for number, route in enumerate(routes)}

@@ -2,15 +2,18 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import nats
 import structlog
 from nats.aio.client import Client
 from nats.js import JetStreamContext
+from nats.js.errors import APIError
 
 from cimend.bus.alarms import Alarms
 from cimend.bus.blobs import Blobs, Shelf
@@ -24,7 +27,11 @@ from cimend.settings import Settings
 # Older servers ignore the headers that make a batch atomic and an append conditional, without a word.
 OLDEST_SERVER = (2, 12)
 CONNECT_SECONDS = 5
+ELECTION_SECONDS = 45
+NO_LEADER = (10005, 10008, 10118)  # too few servers to place a stream; JetStream, or one stream, is unavailable
 SNAPSHOT_DAYS = 30
+
+T = TypeVar("T")
 
 logger = structlog.get_logger()
 
@@ -51,26 +58,41 @@ class Bus:
 async def connect(url: str, settings: Settings) -> AsyncIterator[Bus]:
     client = await _dial(url)
     try:
-        jetstream, replicas = client.jetstream(), settings.nats_replicas
-        try:
-            bus = Bus(
-                client,
-                jetstream,
-                await EventLog.open(client, jetstream, replicas),
-                Blobs(await Shelf.open(jetstream, "blobs", settings.blob_days, replicas)),
-                lambda service: Shelf.open(jetstream, f"snapshots_{service}", SNAPSHOT_DAYS, replicas),
-                await Leases.open(jetstream, settings.lease_seconds, replicas),
-                await DeadLetters.open(jetstream, replicas),
-                await Budget.open(jetstream, settings),
-                await Alarms.open(jetstream, replicas),
-            )
-        except nats.errors.Error as error:
-            raise Problem(
-                f"NATS at {_address(url)} must have JetStream enabled, and let this user use it: {describe(error)}"
-            ) from None
-        yield bus
+        yield await once_ready(url, lambda: _open(client, settings))
     finally:
         await client.close()
+
+
+async def once_ready(url: str, step: Callable[[], Awaitable[T]]) -> T:
+    """Takes a step of starting up. A cluster that has just started, or lost a server, must elect leaders first."""
+    deadline = time.monotonic() + ELECTION_SECONDS
+    while True:
+        try:
+            return await step()
+        except nats.errors.Error as error:
+            may_pass = isinstance(error, TimeoutError) or (isinstance(error, APIError) and error.err_code in NO_LEADER)
+            if not may_pass or time.monotonic() > deadline:
+                raise Problem(
+                    f"NATS at {_address(url)} must have JetStream enabled, with most of a cluster's servers up, "
+                    f"and let this user use it: {describe(error)}"
+                ) from None
+            logger.warning("waiting for NATS", error=describe(error))
+            await asyncio.sleep(0.5)
+
+
+async def _open(client: Client, settings: Settings) -> Bus:
+    jetstream, replicas = client.jetstream(), settings.nats_replicas
+    return Bus(
+        client,
+        jetstream,
+        await EventLog.open(client, jetstream, replicas),
+        Blobs(await Shelf.open(jetstream, "blobs", settings.blob_days, replicas)),
+        lambda service: Shelf.open(jetstream, f"snapshots_{service}", SNAPSHOT_DAYS, replicas),
+        await Leases.open(jetstream, settings.lease_seconds, replicas),
+        await DeadLetters.open(jetstream, replicas),
+        await Budget.open(jetstream, settings),
+        await Alarms.open(jetstream, replicas),
+    )
 
 
 async def _dial(url: str) -> Client:
