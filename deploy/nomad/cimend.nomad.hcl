@@ -107,7 +107,8 @@ job "cimend" {
 
         env {
           CIMEND_CONFIG          = "/local/cimend.toml"
-          CIMEND_SANDBOX_NESTING = "true" # forbidding it takes a /proc/sys that can be written
+          CIMEND_SANDBOX_NESTING = "true"                                         # forbidding it takes a /proc/sys that can be written
+          TMPDIR                 = group.value == "fixer" ? "/tmp" : "/alloc/tmp" # snapshots pass through it
         }
 
         template {

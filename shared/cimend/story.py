@@ -148,7 +148,9 @@ def _continue(story: Story, event: ev.AnyEvent) -> Story:
             status = Status(event.outcome)
             return replace(story, status=status, fix=event, reason=event.reason, detail=event.detail)
         case ev.FailureSteered():
-            return replace(story, steering=(*story.steering, event))
+            # A no that came before its fix is repeated with the change, and is still one command.
+            earlier = [said for said in story.steering if not event.change or said != replace(event, change=None)]
+            return replace(story, steering=(*earlier, event))
         case ev.FixFaulted():
             return _faulted(story, event.fault, None)
         case ev.FixReverted():

@@ -1,9 +1,10 @@
 """A fix that is on offer, and what people and later news do to it."""
 
 from cimend.events import catalogue as ev
-from cimend.events.vocabulary import Outcome, Reason
+from cimend.events.findings import Excuse
+from cimend.events.vocabulary import Outcome, Reason, Standing
 from cimend_reporter import wording
-from tests.support.builders import command, failure, passed_job, passes, pull_closed, run
+from tests.support.builders import command, failure, passed_job, passes, pull_closed, reading, run
 from tests.support.history import History
 
 BRANCH = "cimend/fix-1-abc"
@@ -84,3 +85,36 @@ def test_one_that_fails_in_ci_can_be_added_to_and_closing_it_is_still_a_no():
         ev.FixFinished(on_its_branch.failure_id, 1, Outcome.PUSHED, branch=BRANCH, commit="more", change="more")
     )
     assert history.when(closing()).one(ev.FailureSteered).change == "lint"
+    assert "revert" not in wording.progress(history.states["reporter"].cases[1], None, {})
+
+
+def test_a_fix_that_is_delivered_just_after_its_rejection_is_withdrawn_too():
+    history = History(failed := failure(run(1, branch="main")), ev.IssueShown(1, 1, 41))
+    history.when(command("reject", number=41))
+    late = ev.FixFinished(failed.failure_id, 1, Outcome.PROPOSED, branch=BRANCH, commit="c", pull=50, change="late")
+    assert history.when(late).one(ev.FailureSteered).change == "late"
+    assert (list(history.states["fixer"].leftovers), list(history.states["fixer"].declined)) == ([BRANCH], ["late"])
+    assert history.when(closing()) == []
+
+
+def test_an_issue_leaves_a_shared_pull_request_for_a_patch_and_its_rejection_spares_the_rest():
+    history = in_one_pull_request("lint", "types")
+    second = history.when(command("fix", "another way", number=41)).analysis
+    history.when(ev.FixFinished(second.failure_id, 1, Outcome.PROPOSED, patch="p", change="another"))
+    history.when(command("reject", number=41))
+    assert (list(history.states["fixer"].leftovers), list(history.states["fixer"].declined)) == ([], ["another"])
+
+
+def test_the_other_fix_is_made_again_for_the_base_and_not_for_the_branch_that_is_removed():
+    history = in_one_pull_request("lint", "types")
+    history.when(failure(run(2, branch=BRANCH, pull=50, commit="fixed"), name="types", error="types"))
+    history.when(command("reject", number=41))
+    assert [order.failure.run.branch for order in history.states["fixer"].orders.values()] == ["main"]
+
+
+def test_a_rejected_fix_is_not_made_up_for_when_an_excuse_falls_away():
+    history = History(failed := failure(run(1), read=reading(headline=None)))
+    history.when(ev.IssueExcused(1, Excuse(Standing.OUTAGE, "many")))
+    history.when(command("reject"))
+    history.when(ev.FixFinished(failed.failure_id, 1, Outcome.SUPERSEDED, Reason.SUPERSEDED))
+    assert history.when(ev.IssueExcused(1, None)) == []

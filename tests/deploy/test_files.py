@@ -38,6 +38,7 @@ def test_the_nomad_job_is_valid_and_runs_what_compose_runs(machine):
         ports = [port for kind in ("DynamicPorts", "ReservedPorts") for port in group["Networks"][0][kind] or ()]
         assert {port["HostNetwork"] for port in ports} == {"default" if name == "ingest" else "private"}
         assert "privileged" not in config
+        assert not config.get("readonly_rootfs") or group["Tasks"][0]["Env"]["TMPDIR"].startswith("/alloc/")
 
 
 def test_the_workflow_passes_actionlint(machine):

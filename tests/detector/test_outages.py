@@ -128,3 +128,14 @@ def test_what_people_were_told_before_it_is_shown_again_after_it():
     history.when(passes(on_pull(2, attempt=2)))
     assert history.when(unsure(60)).reasons == {"duplicate": 1}
     assert history.states["reporter"].cases[1].needs_person
+
+
+def test_an_outage_that_turns_out_to_be_none_while_a_second_leg_settles_costs_one_fix():
+    history = History(settle_seconds=30, outage_jobs=5)
+    first, second = (failure(on_pull(9), name="test", error="own", leg=leg) for leg in "ab")
+    assert history.settle(first, *alike(4)).reasons == {"outage": 5}
+    history.when(second)
+    history.settle(failure(run(1, branch="main")))
+    (fixing,) = [id for id, issue in history.states["analyzer"].fixing.items() if issue == 1]
+    history.when(ev.FixFinished(fixing, 1, Outcome.PROPOSED, branch="cimend/fix-1-a", commit="c", pull=50))
+    assert 1 not in history.states["analyzer"].fixing.values()

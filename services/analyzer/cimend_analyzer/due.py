@@ -36,10 +36,14 @@ UP_TO_SETTINGS = (
 )
 
 
-Due = Case | ev.ReplayRequested | ev.CommandGiven
+Due = Case | ev.ReplayRequested | ev.CommandGiven | ev.FailureSteered
 
 
 def due(settings: Settings, state: State, now: datetime) -> Iterator[Verdict[Due] | Task[Due] | Wait]:
+    if state.too_late:
+        cause, no = state.too_late[min(state.too_late)]
+        yield Verdict(cause, no, lambda: no)
+        return
     for cause, command in state.commands:
         if commands.is_ready(state, command):
             yield Verdict(cause, command, partial(commands.answer, state, command))
@@ -152,6 +156,8 @@ def _deserves_another_look(state: State, filed: Filed, work: Work | None) -> boo
 
 
 def give_up(work: Due, why: str) -> ev.AnyEvent:
+    if isinstance(work, ev.FailureSteered):
+        return work
     if isinstance(work, ev.CommandGiven):
         return ev.CommandAnswered(work, "cimend itself failed; its operator can see why.")
     if isinstance(work, ev.ReplayRequested):

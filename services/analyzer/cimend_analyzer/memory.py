@@ -32,6 +32,7 @@ class Work(Value):
     reason: Reason | None = None
     awaits_run: bool = False  # it was re-run, has flaked or has lost its offer, so another run's failure is news
     was_excused: bool = False  # while it was being fixed, which calls the fix off
+    rejection: ev.FailureSteered | None = None  # which may have come too late to stop the fix
     filings: int = 0  # how many failures had been filed when it ended
     ended_at: datetime | None = None
     before: "Work | None" = None  # what stands if this is a second look, and is overtaken
@@ -88,6 +89,7 @@ class State(Value):
     issues: Map[int, Issue] = Map()  # until they close; a wider one for as long as others are under it
     replays: Map[str, tuple[Cause, ev.ReplayRequested]] = Map()  # by failure id, until they start
     commands: tuple[tuple[Cause, ev.CommandGiven], ...] = ()  # until they are answered
+    too_late: Map[int, tuple[Cause, ev.FailureSteered]] = Map()  # by issue: fixes delivered after their rejection
     diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
     rejections: Map[str, datetime] = Map()  # by fingerprint
     attempts: Map[int, tuple[str, ...]] = Map()  # what was tried, for the latest issues
@@ -102,6 +104,9 @@ class State(Value):
 
     def is_under_way(self, failure_id: str) -> bool:
         return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing
+
+    def will_look_at(self, issue: int) -> bool:
+        return any(filed.filing.issue == issue and not filed.overtaken for filed in self.filed.values())
 
     def is_resolved(self, issue: int) -> bool:
         return issue not in self.issues or self.issues[issue].resolved

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Verb
+from cimend.events.vocabulary import Outcome, Verb
 from cimend_analyzer import second_looks
-from cimend_analyzer.memory import REJECTION_LIFE, State
+from cimend_analyzer.memory import REJECTION_LIFE, State, Work
 
 
 def closed(state: State, pull: ev.PullClosed, entry: Entry) -> State:
@@ -20,10 +20,24 @@ def closed(state: State, pull: ev.PullClosed, entry: Entry) -> State:
     return replace(state, commands=(*state.commands, (entry.as_cause, no)))
 
 
-def withdraw(state: State, rejected: int, entry: Entry) -> State:
+def delivered(state: State, fix: ev.FixFinished, entry: Entry) -> State:
+    issue = state.issues.get(fix.issue)
+    if not issue or fix.outcome not in (Outcome.PUSHED, Outcome.PROPOSED):
+        return state
+    if no := issue.work and issue.work.rejection:
+        # It was past stopping, so the no is said again, now of this very change.
+        state = replace(state, too_late=state.too_late.set(fix.issue, (entry.as_cause, replace(no, change=fix.change))))
+    adds_to_offer = issue.fix and issue.fix.pull and issue.fix.branch == fix.branch
+    return state if adds_to_offer else state.with_issue(fix.issue, fix=fix)
+
+
+def withdraw(state: State, no: ev.FailureSteered, entry: Entry) -> State:
     """cimend closes its pull request now. That is nobody's no to the other fixes in it, so they are made again."""
-    issue = state.issues.get(rejected)
-    state = state.with_issue(rejected, fix=None).with_work(rejected, awaits_run=False)
+    rejected, issue = no.issue, state.issues.get(no.issue)
+    if rejected in state.too_late:
+        state = replace(state, too_late=state.too_late.delete(rejected))
+    if issue and issue.work:
+        state = state.with_issue(rejected, fix=None, work=_owed_nothing(replace(issue.work, rejection=no)))
     if issue and issue.fix and (pull := issue.fix.pull):
         for other in _offering(state, pull):
             state = second_looks.ask(state.with_work(other, awaits_run=True), other, entry)
@@ -34,6 +48,10 @@ def withdraw(state: State, rejected: int, entry: Entry) -> State:
 def turn_down(state: State, fingerprint: str, now: datetime) -> State:
     kept = {key: at for key, at in state.rejections.items() if now - at < REJECTION_LIFE}
     return replace(state, rejections=Map({**kept, fingerprint: now}))
+
+
+def _owed_nothing(work: Work) -> Work:
+    return replace(work, awaits_run=False, was_excused=False, before=work.before and _owed_nothing(work.before))
 
 
 def _offering(state: State, pull: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from cimend.commits import BRANCH_PREFIX
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.vocabulary import Outcome, Standing
@@ -30,10 +31,11 @@ def _gave_way(work: Work) -> bool:
 
 def ask(state: State, number: int, entry: Entry) -> State:
     issue = state.issues[number]
-    if issue.resolved or not issue.latest:
+    seen = [each for each in issue.latest if not each.failure.run.branch.startswith(BRANCH_PREFIX)]
+    if issue.resolved or not seen:
         return state
-    newest, excuse = issue.latest[-1], issue.excuse
-    if state.is_under_way(id := newest.failure.failure_id):
+    newest, excuse = seen[-1], issue.excuse
+    if state.is_under_way(id := newest.failure.failure_id) or state.will_look_at(number):
         return state.with_work(number, filings=0)  # so that a matrix leg that has been waiting is no duplicate
     filing = replace(newest.filing, excuse=excuse, standing=excuse.standing if excuse else Standing.NEW)
     again = ev.ReplayRequested(id, newest.failure, filing, ITSELF)

@@ -91,7 +91,7 @@ def _of_people(state: State, entry: Entry) -> State:
         case ev.FixReverted():
             return offers.turn_down(state, event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.REJECT):
-            return offers.turn_down(offers.withdraw(state, event.issue, entry), event.fingerprint, entry.time)
+            return offers.turn_down(offers.withdraw(state, event, entry), event.fingerprint, entry.time)
         case ev.FailureSteered(verb=Verb.CATEGORY):
             return state.with_issue(event.issue, category=event.category)
         case ev.FailureSteered(verb=Verb.IGNORE | Verb.FIX | Verb.APPLY):
@@ -138,9 +138,7 @@ def _skipped(state: State, skip: ev.AnalysisSkipped) -> State:
 def _finished(state: State, fix: ev.FixFinished, entry: Entry) -> State:
     issue = state.issues.get(fix.issue)
     was_called_off = fix.outcome is Outcome.SUPERSEDED and issue and issue.work and issue.work.was_excused
-    adds_to_offer = issue and issue.fix and issue.fix.pull and issue.fix.branch == fix.branch
-    if fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED) and not adds_to_offer:
-        state = state.with_issue(fix.issue, fix=fix)
+    state = offers.delivered(state, fix, entry)
     state = _end(state, fix.issue, outcome=fix.outcome, reason=fix.reason, ended_at=entry.time)
     return second_looks.make_up(state, fix.issue, entry) if was_called_off else state
 

@@ -131,11 +131,18 @@ def evolve(state: State, entry: Entry) -> State:
         case ev.FixAttempted():
             return _put(state, replace(state.orders[event.failure_id], attempts=event.number - event.validated))
         case ev.FixFinished():
-            if event.pull and event.branch:
-                repository = state.orders[event.failure_id].failure.repository.name
-                state = _withdraw(state, event.issue, entry.as_cause)
-                state = replace(state, offered=state.offered.set(event.issue, (repository, event.branch)))
-            return replace(state, orders=state.orders.delete(event.failure_id))
+            return replace(_delivered(state, event, entry.as_cause), orders=state.orders.delete(event.failure_id))
+    return state
+
+
+def _delivered(state: State, fix: ev.FixFinished, cause: Cause) -> State:
+    """A new fix takes the place of its issue's pull request, unless it adds to that."""
+    _, offered_on = state.offered.get(fix.issue, (None, None))
+    if fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED) and fix.branch != offered_on:
+        state = _withdraw(state, fix.issue, cause)
+    if fix.pull and fix.branch:
+        repository = state.orders[fix.failure_id].failure.repository.name
+        return replace(state, offered=state.offered.set(fix.issue, (repository, fix.branch)))
     return state
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from cimend import issue_format, untrusted
+from cimend.commits import BRANCH_PREFIX
 from cimend.events.catalogue import CommandAnswered, FailureSteered, FixAttempted
 from cimend.events.findings import Excuse
 from cimend.events.vocabulary import FIXABLE, Closure, Label, Reason, Standing, Verb
@@ -192,7 +193,8 @@ def _excuse(excuse: Excuse, numbers: Mapping[int, int]) -> str:
 def _dismissal(said: FailureSteered, story: Story) -> str:
     if said.verb is Verb.IGNORE:
         return f"Left alone, as {code(said.by)} asked. `/cimend fix` takes it up again."
-    undo = f" To undo it, revert {story.fix.commit}." if story.status is Status.PUSHED and story.fix else ""
+    stays = story.status is Status.PUSHED and not story.failure.run.branch.startswith(BRANCH_PREFIX)
+    undo = f" To undo it, revert {story.fix.commit}." if stays and story.fix else ""
     return f"The fix was rejected by {code(said.by)}, and will not be offered again.{undo}"
 
 
