@@ -12,7 +12,7 @@ import httpx
 import msgspec
 
 from cimend import story
-from cimend.errors import Problem, Unavailable, describe
+from cimend.errors import Problem, Unavailable, UsageError, describe
 from cimend.events.entry import UnknownVersion, decode
 from cimend.reports import Receipt, Report
 from cimend.story import Story
@@ -112,6 +112,7 @@ class Client:
                 if not reply.is_success:
                     await reply.aread()
                     kind = Unavailable if reply.status_code in (502, 503, 504) else Problem
+                    kind = UsageError if reply.status_code == 400 else kind
                     raise kind(f"the server at {server} answered {reply.status_code}: {_error(reply)}")
                 yield reply
         except httpx.HTTPError as error:

@@ -30,7 +30,7 @@ SHOWN_TESTS = 10
 
 def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output) -> int:
     """A log that cannot be read does not stop the others."""
-    wishes, status = _repository_settings(), 0
+    wishes, status = repository_settings(), 0
     known = reader.Known(baseline=_open(baseline) if baseline else None, rules=wishes.rules)
     for path in paths:
         try:
@@ -114,7 +114,7 @@ def _show(output: Output, path: str, log: text.Log, reading: Reading, diagnosis:
     output.row("fingerprint", reading.fingerprint)
 
 
-def _repository_settings() -> RepositorySettings:
+def repository_settings() -> RepositorySettings:
     """Those of the checkout that this is run in, if any."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / policy.FILE).is_file():

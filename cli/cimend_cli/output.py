@@ -68,6 +68,8 @@ class Output:
             ending = first["fix"] or first["route"] or {}
             outcome = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
             self.row("earlier", f"{first['status']}{': ' if outcome else ''}{outcome}")
+            if first["status"] == Status.ESCALATED:
+                self.row("look again", f"cimend replay {first['failure_id']}", QUIET)
 
     def patch(self, patch: bytes) -> None:
         lines = patch.decode(errors="replace").replace("\r", "").splitlines()

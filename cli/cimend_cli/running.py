@@ -98,7 +98,11 @@ async def run(
                 notes.warn(warning)
             if receipt.failure_id:
                 result["failure_id"] = receipt.failure_id
-                await _see_through(invocation, checkout, api, receipt, output, result)
+                told = await _see_through(invocation, checkout, api, receipt, output, result)
+                if told and (named := invocation.repository) and not told.on_github:
+                    notes.warn(f"the server watches no repository, so this went to the checkout and not to {named}")
+                if told and address.transient and not told.ended:
+                    notes.warn("no server is running, so the rest waits until cimend next starts; or give --wait")
     except Exception as error:
         return _warn(status, result, describe(error))
     return status, result
@@ -156,7 +160,7 @@ async def _see_through(
     receipt: Receipt,
     output: Output,
     result: dict[str, Any],
-) -> None:
+) -> Story | None:
     """Keeps `result` current, so that whatever was learnt is printed even if trouble cuts this short."""
     in_ci = bool(invocation.repository or providers.current_build(invocation.environment))
     wait = invocation.apply or (not in_ci if invocation.wait is None else invocation.wait)
@@ -182,6 +186,7 @@ async def _see_through(
             providers.write_outputs(invocation.environment, told)
     if told and told.ended:
         await _conclude(told, invocation.apply, checkout, api, output, result)
+    return told
 
 
 async def _conclude(

@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
+
+from structlog.typing import EventDict
 
 from cimend.errors import Problem, Unavailable
 from cimend.settings import Settings
@@ -71,12 +74,20 @@ def _token_for(url: str, data: DataDir) -> str:
 
 def log_to_file(settings: Settings, data: DataDir) -> None:
     from cimend import telemetry
+    from cimend.bus.setbacks import PUT_OFF
+
+    say_once = cache(notes.say)
+
+    def tell_why_it_waits(_logger: object, _method: str, line: EventDict) -> EventDict:
+        if line["event"] == PUT_OFF:
+            say_once(f"Waiting, to try again: {line['error']}")
+        return line
 
     data.create()
     file = data.path / "cimend.log"
     if file.exists() and file.stat().st_size > MAX_LOG_BYTES:
         file.replace(file.with_suffix(".old.log"))
-    telemetry.start("cimend", settings.log_level, file.open("a", encoding="utf-8"))
+    telemetry.start("cimend", settings.log_level, file.open("a", encoding="utf-8"), tell_why_it_waits)
 
 
 def operate(settings: Settings, work: Callable[[Client], Awaitable[T]], *, ledger_only: bool = False) -> T:

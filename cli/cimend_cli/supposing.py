@@ -52,8 +52,10 @@ class Supposition:
 def _as_toml(line: str) -> bytes:
     """A shell eats the quotes around a word."""
     key, _, value = line.partition("=")
-    is_word = value.strip().replace("_", "").isalpha() and value.strip() not in ("true", "false")
-    return (f'{key}="{value.strip()}"' if is_word else line).encode(errors="replace")
+    words = [word.strip() for word in value.split(",")]
+    if all(word.replace("_", "").isalpha() and word not in ("true", "false") for word in words):
+        line = f"{key}={words}" if "," in value else f"{key}={words[0]!r}"
+    return line.encode(errors="replace")
 
 
 class _Page(msgspec.Struct):

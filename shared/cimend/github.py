@@ -33,7 +33,7 @@ class GitHub:
         self._tokens: dict[tuple[str, str], tuple[str, float]] = {}
         self._login: str | None = None
         if settings.repositories and not (settings.github_token or self.is_app):
-            raise Problem("set GITHUB_TOKEN, or CIMEND_GITHUB_APP_ID and CIMEND_GITHUB_APP_KEY")
+            raise Problem("set CIMEND_GITHUB_TOKEN or GITHUB_TOKEN, or CIMEND_GITHUB_APP_ID and CIMEND_GITHUB_APP_KEY")
         self._key = _private_key(settings.github_app_key) if self.is_app else ""
 
     async def repository(self, name: str, **permissions: str) -> "Api":

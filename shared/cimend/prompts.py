@@ -11,7 +11,7 @@ from cimend.settings import Settings
 
 
 def render(settings: Settings, package: str, name: str, **values: str) -> str:
-    own = Path(settings.prompts_dir, name) if settings.prompts_dir else None
+    own = Path(settings.prompts_dir, name).expanduser() if settings.prompts_dir else None
     file = own if own and own.is_file() else files(package) / "prompts" / name
     return Template(file.read_text(encoding="utf-8-sig")).safe_substitute(values).strip()
 

@@ -1,5 +1,6 @@
 """The operator's settings: cimend.toml, overridden by CIMEND_* variables."""
 
+import difflib
 import re
 from collections.abc import Mapping
 from enum import auto
@@ -26,7 +27,9 @@ USUAL_VARIABLES = {
     "openai_api_key": "OPENAI_API_KEY",
 }
 
-Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+")]
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+", extra={"form": "https://host"})]
+AppriseUrl = Annotated[str, Meta(pattern=r"^\w+://", extra={"form": "a URL of Apprise's, such as slack://…"})]
+Repository = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.*-]+$", extra={"form": "owner/name"})]
 Dollars = Annotated[float, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 
@@ -57,7 +60,7 @@ class LogLevel(Word):
 class Channel(Value):
     """One `[[notify]]` entry: where escalations go."""
 
-    url: Annotated[str, Meta(pattern=r"^\w+://")]  # Apprise's
+    url: AppriseUrl
     repositories: tuple[str, ...] = ("*",)
     reasons: tuple[Reason, ...] = ()  # all, if empty
 
@@ -102,7 +105,7 @@ class Settings(Decisions):
     blob_days: Positive = 90
     lease_seconds: Annotated[float, Meta(ge=1)] = 15
 
-    repositories: tuple[Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.*-]+$")], ...] = ()
+    repositories: tuple[Repository, ...] = ()
     dry_run: bool = False
     github_api_url: Url = "https://api.github.com"
     github_token: str | None = None
@@ -125,7 +128,7 @@ class Settings(Decisions):
     write_seconds: Annotated[float, Meta(ge=0)] = 1
     issues_an_hour: Annotated[int, Meta(ge=1, le=500)] = 10
     notify: tuple[Channel, ...] = ()
-    notify_url: Annotated[str, Meta(pattern=r"^\w+://")] | None = None  # one more, which gets everything
+    notify_url: AppriseUrl | None = None  # one more, which gets everything
     notify_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 300
 
     analysis: Analysis = Analysis.AUTO
@@ -173,6 +176,7 @@ class Settings(Decisions):
 
 
 def load(file: Path | None, environ: Mapping[str, str]) -> Settings:
+    _refuse_typos(environ)
     table: dict[str, Any] = {}
     if file:
         try:
@@ -189,6 +193,14 @@ def load(file: Path | None, environ: Mapping[str, str]) -> Settings:
             # Checked alone, so that the message names the variable.
             tomlfile.convert({setting.name: table[setting.name]}, Settings, variable)
     return tomlfile.convert(table, Settings, FILE)
+
+
+def _refuse_typos(environ: Mapping[str, str]) -> None:
+    """A misspelt CIMEND_DRY_RUN would mean real writes. Names that resemble no setting may be an orchestrator's."""
+    for variable in (variable for variable in environ if variable.startswith(PREFIX)):
+        near = difflib.get_close_matches(variable.removeprefix(PREFIX).lower(), Settings.__struct_fields__, 1, 0.88)
+        if near and variable != (meant := PREFIX + near[0].upper()):
+            raise Problem(f"{variable}: no such setting; did you mean {meant}?")
 
 
 def _from_text(text: str, shape: inspect.Type, variable: str) -> object:

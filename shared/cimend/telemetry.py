@@ -28,7 +28,7 @@ _propagator = TraceContextTextMapPropagator()
 _tracer = trace.get_tracer("cimend")
 
 
-def start(service: str, level: str, output: TextIO = sys.stderr) -> None:
+def start(service: str, level: str, output: TextIO = sys.stderr, *watchers: Processor) -> None:
     """Log for a person on a terminal, and as JSON anywhere else."""
     rendering: list[Processor] = (
         [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
@@ -41,12 +41,14 @@ def start(service: str, level: str, output: TextIO = sys.stderr) -> None:
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             _add_trace_id,
+            *watchers,
             *rendering,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(output),
     )
     logging.basicConfig(stream=output, level=logging.WARNING, force=True)
+    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # it quotes URLs, and they hold tokens
     _start_tracing(service)
 
 

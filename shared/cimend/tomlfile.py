@@ -53,6 +53,11 @@ def tidy(value: Any, shape: inspect.Type, path: str = "") -> Any:
             return _tidy_table(value, {field.name: field.type for field in shape.fields}, path)
         case inspect.EnumType(), str() if value.strip().lower() not in (words := [w.value for w in shape.cls]):
             raise ValueError(f"{path}: {value!r} is not one of {', '.join(words)}")
+        case inspect.Metadata(type=inspect.StrType(pattern=str(pattern)), extra={"form": form}), str():
+            if not re.search(pattern, value):
+                raise ValueError(f"{path}: write it as {form}")  # not quoted, since a URL may hold a secret
+        case inspect.BoolType(), str() if value.lower() not in ("true", "false", "1", "0"):
+            raise ValueError(f"{path}: {value!r} is not true or false")
         case inspect.IntType(ge=int(least), le=int(most)), _:
             try:
                 return msgspec.convert(value, Annotated[int, msgspec.Meta(ge=least, le=most)], strict=False)

@@ -103,3 +103,9 @@ def test_help_imports_nothing_heavy(machine):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "cyclopts" in imported
     assert not imported & {"nats", "litestar", "asyncpg", "httpx", "structlog", "opentelemetry", "rattler"}
+
+
+def test_a_notification_url_that_cannot_be_used_is_not_printed(machine, nats_url):
+    done = machine.cimend("doctor", "reporter", CIMEND_NATS_URL=nats_url, CIMEND_NOTIFY_URL="bogus://hunter2")
+    assert (done.status, "starts with bogus://" in done.stdout) == (1, True)
+    assert "hunter2" not in done.stdout + done.stderr

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
@@ -12,6 +13,7 @@ from cimend.bus.connection import connect
 from cimend.errors import Problem
 from cimend.settings import Settings
 from cimend_cli.embedded import programs
+from cimend_cli.embedded.child import free_port
 from tests.support.machine import BIN
 from tests.support.samples import BROKEN_PROJECT, RUFF
 from tests.support.toolchains import PROGRAMS
@@ -120,3 +122,16 @@ def test_the_demo_mends_its_sample_as_a_user_where_no_sandbox_can_start(machine)
     assert done.status == 0, done.stderr
     assert "without a sandbox" in done.stdout
     assert "-import json" in done.stdout
+
+
+def test_a_run_with_no_server_says_why_it_waits_and_what_it_leaves_undone(machine):
+    checkout, nowhere = machine.checkout(BROKEN_PROJECT), f"http://127.0.0.1:{free_port()}"
+    model = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": nowhere, "CIMEND_ANALYSIS": "always"}
+    done = machine.cimend("run", "--repo", "tea/shop", "--", *RUFF, cwd=checkout.path, **model)
+    assert "went to the checkout and not to tea/shop" in done.stderr
+    assert "the rest waits until cimend next starts" in done.stderr
+
+    process, log = machine.start("run", "--", *RUFF, cwd=checkout.path, **model)
+    until(lambda: "Waiting, to try again: the model's API cannot be reached" in log.read_text())
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130

@@ -188,11 +188,25 @@ def test_the_doctor_says_what_is_wrong_and_how_to_mend_it(world):
     world.push({".cimend.toml": "mode = 1"}, "main")
     done = world.machine.cimend("doctor", "--format", "json", **world.variables | {"CIMEND_JENKINS_TOKEN": "wrong"})
     problems = {line["check"]: line["found"] for line in done.lines if not line["ok"] and line["mend"]}
-    assert (done.status, list(problems)) == (1, ["teashop/shop", "teashop/shop .cimend.toml", "Jenkins team/shop"])
-    assert problems["teashop/shop"] == "the App lacks issues (write)"
+    assert (done.status, list(problems)) == (
+        1,
+        ["teashop/shop access", "teashop/shop .cimend.toml", "Jenkins team/shop"],
+    )
+    assert problems["teashop/shop access"] == "the App lacks issues (write)"
     for service, own in (("ledger", ["Postgres"]), ("detector", [])):
         done = world.machine.cimend("doctor", service, "--format", "json", **world.variables)
         assert (done.status, [line["check"] for line in done.lines]) == (0, ["git", "NATS", *own])
+
+
+def test_the_doctor_names_each_fault_once(world, models):
+    def problems(**variables):
+        done = world.machine.cimend("doctor", "--format", "json", **world.variables | models.variables | variables)
+        return [line["check"] for line in done.lines if not line["ok"]]
+
+    assert problems(CIMEND_REPOSITORIES="teashop/shop,teashop/nope") == ["teashop/nope"]
+    (world.machine.folder / ".cimend.toml").write_text("lnt = 1")
+    wrong = {"CIMEND_GITHUB_TOKEN": "expired", "ANTHROPIC_API_KEY": "expired", "CIMEND_TOOLCHAINS": "nowhere"}
+    assert problems(**wrong) == ["this checkout's .cimend.toml", "folders", "model", "GitHub"]
 
 
 def test_a_failure_is_fixed_again_after_a_dry_run_or_a_push_over_the_fix_but_not_once_it_is_undone(world):

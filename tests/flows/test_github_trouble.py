@@ -119,3 +119,9 @@ def test_a_twin_that_appears_all_the_same_is_removed_and_the_oldest_stays(world)
     world.ci()
     until(lambda: twin["state"] == "closed" and len(github.comments) == 1)
     assert (first["state"], github.labels(twin["number"]), github.comments[0]["id"]) == ("open", set(), 1)
+
+
+def test_a_token_that_github_refuses_shows_on_the_overview_and_in_the_metrics(world):
+    server = world.start(CIMEND_POLL_SECONDS="1", CIMEND_GITHUB_TOKEN="expired").server
+    until(lambda: "teashop/shop: GitHub does not accept the credentials" in server.request("GET", "/").text)
+    assert server.gauges()["cimend_setbacks_total", "unavailable"] >= 1

@@ -29,6 +29,7 @@ def test_a_local_failure_is_supposed_replayed_measured_and_rebuilt(machine, own_
         "fix",
     )
     assert operate(machine, "replay", "--what-if", "mode=propose").lines == []
+    assert operate(machine, "replay", "--what-if", "categories=lint, test").lines == []
     assert server.request("GET", "/api/events").json() == stored
 
     checkout.write({".cimend.toml": ""})

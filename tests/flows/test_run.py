@@ -136,3 +136,9 @@ def test_fifty_reports_at_once_to_two_replicas_make_one_issue_and_one_fix(nats_u
     ]
     assert len(checkout.fix_branches()) == 1
     until(lambda: sorted(f["status"] for f in replicas[1].failures()) == ["duplicate"] * 49 + ["proposed"])
+
+
+def test_a_duplicate_of_what_was_handed_over_says_how_to_have_it_looked_at_again(machine):
+    checkout, failing = machine.checkout(PROJECT), ("sh", "-c", "echo Error: the kettle is cold; exit 1")
+    first = checkout.check(*failing).json
+    assert f"cimend replay {first['failure_id']}" in machine.cimend("run", "--", *failing, cwd=checkout.path).stdout

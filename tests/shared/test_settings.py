@@ -65,3 +65,23 @@ def test_variables_override_the_operators_file(tmp_path):
 def test_a_bad_variable_is_named(variable, value):
     with pytest.raises(Problem, match=f"^{variable}: "):
         settings.load(None, {variable: value})
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("CIMEND_DRYRUN", "true", "no such setting; did you mean CIMEND_DRY_RUN?"),
+        ("CIMEND_DRY_RUN", "yes", "dry_run: 'yes' is not true or false"),
+        ("CIMEND_REPOSITORIES", "https://github.example/a/b", "repositories[0]: write it as owner/name"),
+        ("CIMEND_JENKINS_URL", "me:hunter2@jenkins", "jenkins_url: write it as https://host"),
+    ],
+)
+def test_a_mistyped_variable_says_what_was_meant(variable, value, message):
+    with pytest.raises(Problem) as problem:
+        settings.load(None, {variable: value})
+    assert str(problem.value) == f"{variable}: {message}"
+
+
+def test_variables_that_resemble_no_setting_are_left_alone():
+    others = dict.fromkeys(("CIMEND_FIXERS", "CIMEND_ANALYZERS", "CIMEND_SERVICE_HOST", "CIMEND_PORT_8340_TCP"), "2")
+    assert settings.load(None, others) == settings.Settings()

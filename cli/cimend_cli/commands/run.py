@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -40,6 +41,8 @@ def run(
     """
     if not command:
         raise UsageError("give the check after --, as in: cimend run -- ruff check .")
+    if repo and not re.fullmatch(r"[\w.-]+/[\w.-]+", repo):
+        raise UsageError("--repo: write it as owner/name")
 
     import asyncio
 

@@ -24,6 +24,7 @@ class Address(Value):
     url: str
     token: str
     ledger_url: str | None = None
+    transient: bool = False  # it stops with the command that started it
 
 
 @dataclass(frozen=True)

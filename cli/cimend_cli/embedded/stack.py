@@ -51,7 +51,7 @@ async def running(
                 transient=not listener,
             )
         )
-        yield Address(hosting.url_of(serving), token)
+        yield Address(hosting.url_of(serving), token, transient=not listener)
 
 
 def _import_services() -> None:

@@ -13,11 +13,14 @@ import structlog
 from nats.js.errors import KeyNotFoundError
 from nats.js.kv import KeyValue
 
+from cimend import monitoring
+from cimend.bus import alarms
 from cimend.bus.queue import Queue
-from cimend.bus.streams import ensure_bucket
+from cimend.bus.streams import OUTAGES, ensure_bucket
 from cimend.bus.wakes import cancel
 from cimend.errors import Unavailable, describe
 from cimend.github import Api
+from cimend.logs.redact import redact_text
 from cimend.values import Value, derive_id
 from cimend_ingest import notices
 from cimend_ingest.deliveries import Deliveries
@@ -54,9 +57,13 @@ class Poller:
                 await self._poll(derive_id(what), ask)
             except Exception as error:
                 self._tags.clear()  # or what was listed but not yet stored would never be listed again
-                logger.warning("polling failed", error=describe(error))
+                logger.warning("polling failed", error=(why := redact_text(describe(error))))
+                monitoring.SETBACKS.labels("nats" if isinstance(error, OUTAGES) else "unavailable").inc()
                 pause = max(pause, (error.retry_after if isinstance(error, Unavailable) else None) or 0)
-            await asyncio.sleep(pause)
+                async with self.queue.bus.alarms.raised(alarms.POLLING, f"{what}: {why}"):
+                    await asyncio.sleep(pause)
+            else:
+                await asyncio.sleep(pause)
 
     async def _poll(self, key: str, ask: Ask) -> None:
         now = datetime.now(UTC).replace(microsecond=0)

@@ -14,7 +14,7 @@ from cimend.bus.streams import OUTAGES, ensure_bucket
 
 BUCKET = "alarms"
 LIFE_SECONDS = 30  # so that an alarm ends with the replica that raised it
-SANDBOX = "sandbox"
+SANDBOX, POLLING = "sandbox", "polling"
 
 
 @dataclass(frozen=True)

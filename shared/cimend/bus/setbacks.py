@@ -15,6 +15,7 @@ from cimend.logs.redact import redact_text
 
 TRIES = 5
 LONGEST_BACKOFF = 256
+PUT_OFF = "work put off"
 
 logger = structlog.get_logger()
 
@@ -40,5 +41,5 @@ class Setback:
         self.until = time.monotonic() + seconds
         kind = "nats" if isinstance(error, OUTAGES) else "unavailable" if isinstance(error, Unavailable) else "fault"
         monitoring.SETBACKS.labels(kind).inc()
-        logger.warning("work put off", seconds=round(seconds, 1), error=redact_text(describe(error)))
+        logger.warning(PUT_OFF, seconds=round(seconds, 1), error=redact_text(describe(error)))
         return seconds

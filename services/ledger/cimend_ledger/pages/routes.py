@@ -47,6 +47,7 @@ def router(context: Context, pool: Pool) -> Router:
                 return {
                     "dead_letters": await bus.dead_letters.count(),
                     "no_sandbox": await bus.alarms.why(alarms.SANDBOX),
+                    "no_polling": await bus.alarms.why(alarms.POLLING),
                 }
         except (TimeoutError, *OUTAGES):
             return {"no_nats": True}
