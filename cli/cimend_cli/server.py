@@ -2,13 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
-
-from structlog.typing import EventDict
+from typing import Any, TypeVar
 
 from cimend.errors import Problem, Unavailable
 from cimend.settings import Settings
@@ -78,7 +76,7 @@ def log_to_file(settings: Settings, data: DataDir) -> None:
 
     say_once = cache(notes.say)
 
-    def tell_why_it_waits(_logger: object, _method: str, line: EventDict) -> EventDict:
+    def tell_why_it_waits(_logger: object, _method: str, line: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
         if line["event"] == PUT_OFF:
             say_once(f"Waiting, to try again: {line['error']}")
         return line
