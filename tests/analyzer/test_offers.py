@@ -1,5 +1,7 @@
 """A fix that is on offer, and what people and later news do to it."""
 
+import pytest
+
 from cimend.events import catalogue as ev
 from cimend.events.findings import Excuse
 from cimend.events.vocabulary import Outcome, Reason, Standing
@@ -8,6 +10,7 @@ from tests.support.builders import command, failure, passed_job, passes, pull_cl
 from tests.support.history import History
 
 BRANCH = "cimend/fix-1-abc"
+OUTAGE = ev.IssueExcused(1, Excuse(Standing.OUTAGE, "many"))
 
 
 def in_one_pull_request(*jobs):
@@ -112,9 +115,42 @@ def test_the_other_fix_is_made_again_for_the_base_and_not_for_the_branch_that_is
     assert [order.failure.run.branch for order in history.states["fixer"].orders.values()] == ["main"]
 
 
-def test_a_rejected_fix_is_not_made_up_for_when_an_excuse_falls_away():
+@pytest.mark.parametrize("news", [(OUTAGE, command("reject")), (command("reject"), OUTAGE)])
+def test_a_rejected_fix_is_not_made_up_for_when_an_excuse_falls_away(news):
     history = History(failed := failure(run(1), read=reading(headline=None)))
-    history.when(ev.IssueExcused(1, Excuse(Standing.OUTAGE, "many")))
-    history.when(command("reject"))
+    for each in news:
+        history.when(each)
     history.when(ev.FixFinished(failed.failure_id, 1, Outcome.SUPERSEDED, Reason.SUPERSEDED))
     assert history.when(ev.IssueExcused(1, None)) == []
+
+
+def test_a_patch_for_the_pull_requests_own_branch_leaves_it_open_and_can_be_applied():
+    history = in_one_pull_request("lint")
+    history.when(on_its_branch := failure(run(2, branch=BRANCH, pull=50, commit="fixed"), error="lint"))
+    history.when(command("fix", number=41))
+    history.when(ev.FixFinished(on_its_branch.failure_id, 1, Outcome.PROPOSED, patch="p", change="more"))
+    assert not history.states["fixer"].leftovers
+    assert history.when(command("apply", number=41)).one(ev.AnalysisRestarted).patch == "p"
+    assert history.when(closing()).one(ev.FailureSteered).change == "lint"
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        failure(run(1, branch="main"), name="types", error="types", leg="another"),
+        failure(run(2, branch=BRANCH, pull=50, commit="fixed"), name="types", error="types"),
+    ],
+    ids=["another leg", "the pull request's own"],
+)
+def test_the_other_fix_is_made_again_although_a_failure_of_its_issue_is_waiting(waiting):
+    history = in_one_pull_request("lint", "types")
+    history.when(waiting, analyse=False)
+    history.when(command("reject", number=41))
+    assert [order.failure.run.branch for order in history.states["fixer"].orders.values()] == ["main"]
+
+
+def test_a_failure_that_only_cimends_own_branch_has_is_made_up_for_too():
+    history = History(failed := failure(run(2, branch=BRANCH, pull=50)))
+    history.when(OUTAGE)
+    history.when(ev.FixFinished(failed.failure_id, 1, Outcome.SUPERSEDED, Reason.SUPERSEDED))
+    assert history.when(ev.IssueExcused(1, None)).analysis.route.action == "fix"

@@ -98,7 +98,7 @@ def fix(subject: Subject) -> Answer:
 
 def apply(subject: Subject) -> Answer:
     offer = subject.issue.fix
-    if offer and offer.pull:
+    if offer and offer.pull and not offer.patch:
         return f"The fix is pull request #{offer.pull}; merge that."
     if not offer or not offer.patch:
         return "No patch is on offer."

@@ -24,6 +24,7 @@ class Work(Value):
     """The last look at an open issue, and what came of it."""
 
     failure_id: str
+    branch: str
     commit: str
     run: str
     settings_revision: int
@@ -104,9 +105,6 @@ class State(Value):
 
     def is_under_way(self, failure_id: str) -> bool:
         return failure_id in self.detected or failure_id in self.filed or failure_id in self.fixing
-
-    def will_look_at(self, issue: int) -> bool:
-        return any(filed.filing.issue == issue and not filed.overtaken for filed in self.filed.values())
 
     def is_resolved(self, issue: int) -> bool:
         return issue not in self.issues or self.issues[issue].resolved

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Outcome, Verb
+from cimend.events.vocabulary import Outcome, Reason, Verb
 from cimend_analyzer import second_looks
 from cimend_analyzer.memory import REJECTION_LIFE, State, Work
 
@@ -27,8 +27,10 @@ def delivered(state: State, fix: ev.FixFinished, entry: Entry) -> State:
     if no := issue.work and issue.work.rejection:
         # It was past stopping, so the no is said again, now of this very change.
         state = replace(state, too_late=state.too_late.set(fix.issue, (entry.as_cause, replace(no, change=fix.change))))
-    adds_to_offer = issue.fix and issue.fix.pull and issue.fix.branch == fix.branch
-    return state if adds_to_offer else state.with_issue(fix.issue, fix=fix)
+    offer, branch = issue.fix, issue.work and issue.work.branch
+    if offer and offer.pull and not fix.pull and (branch == offer.branch or fix.reason is Reason.DRY_RUN):
+        fix = replace(offer, patch=fix.patch)  # it adds to the pull request, which stays
+    return state.with_issue(fix.issue, fix=fix)
 
 
 def withdraw(state: State, no: ev.FailureSteered, entry: Entry) -> State:
@@ -37,10 +39,10 @@ def withdraw(state: State, no: ev.FailureSteered, entry: Entry) -> State:
     if rejected in state.too_late:
         state = replace(state, too_late=state.too_late.delete(rejected))
     if issue and issue.work:
-        state = state.with_issue(rejected, fix=None, work=_owed_nothing(replace(issue.work, rejection=no)))
+        state = state.with_issue(rejected, fix=None, work=_rejected(issue.work, no))
     if issue and issue.fix and (pull := issue.fix.pull):
         for other in _offering(state, pull):
-            state = second_looks.ask(state.with_work(other, awaits_run=True), other, entry)
+            state = second_looks.ask(state.with_work(other, awaits_run=True), other, entry, issue.fix.branch)
         state = _without(state, pull)
     return replace(state, replays=Map({id: r for id, r in state.replays.items() if r[1].filing.issue != rejected}))
 
@@ -50,8 +52,8 @@ def turn_down(state: State, fingerprint: str, now: datetime) -> State:
     return replace(state, rejections=Map({**kept, fingerprint: now}))
 
 
-def _owed_nothing(work: Work) -> Work:
-    return replace(work, awaits_run=False, was_excused=False, before=work.before and _owed_nothing(work.before))
+def _rejected(work: Work, no: ev.FailureSteered) -> Work:
+    return replace(work, rejection=no, awaits_run=False, before=work.before and _rejected(work.before, no))
 
 
 def _offering(state: State, pull: int) -> list[int]:

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from cimend.commits import BRANCH_PREFIX
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.vocabulary import Outcome, Standing
@@ -26,17 +25,25 @@ def make_up(state: State, number: int, entry: Entry) -> State:
 
 def _gave_way(work: Work) -> bool:
     was_called_off = work.was_excused and work.outcome is Outcome.SUPERSEDED
-    return was_called_off or work.reason in EXCUSES
+    return not work.rejection and (was_called_off or work.reason in EXCUSES)
 
 
-def ask(state: State, number: int, entry: Entry) -> State:
+def ask(state: State, number: int, entry: Entry, removed: str | None = None) -> State:
+    """`removed` is a branch of cimend's that is going, so that a fix would be of no use there."""
     issue = state.issues[number]
-    seen = [each for each in issue.latest if not each.failure.run.branch.startswith(BRANCH_PREFIX)]
+    seen = [each for each in issue.latest if each.failure.run.branch != removed]
     if issue.resolved or not seen:
         return state
     newest, excuse = seen[-1], issue.excuse
-    if state.is_under_way(id := newest.failure.failure_id) or state.will_look_at(number):
+    if state.is_under_way(id := newest.failure.failure_id) or _has_one_coming(state, number, removed):
         return state.with_work(number, filings=0)  # so that a matrix leg that has been waiting is no duplicate
     filing = replace(newest.filing, excuse=excuse, standing=excuse.standing if excuse else Standing.NEW)
     again = ev.ReplayRequested(id, newest.failure, filing, ITSELF)
     return replace(state, replays=state.replays.set(id, (entry.as_cause, again)))
+
+
+def _has_one_coming(state: State, number: int, removed: str | None) -> bool:
+    work = state.issues[number].work
+    seen = work.run if work and work.awaits_run else None  # more of that run would be duplicates
+    runs = (each.failure.run for each in state.filed.values() if each.filing.issue == number and not each.overtaken)
+    return any(run.branch != removed and run.key != seen for run in runs)

@@ -170,7 +170,9 @@ def _routed(state: State, analysis: ev.AnalysisCompleted) -> State:
 def _begin(state: State, filed: Filed, **more: Any) -> State:
     run, issue = filed.failure.run, state.issues.get(filed.filing.issue)
     before = issue.work if issue and filed.restart else None
-    work = Work(filed.failure.failure_id, run.commit, run.key, state.settings_revision, before=before, **more)
+    work = Work(
+        filed.failure.failure_id, run.branch, run.commit, run.key, state.settings_revision, before=before, **more
+    )
     return state.with_issue(filed.filing.issue, work=work)
 
 
