@@ -107,8 +107,10 @@ job "cimend" {
 
         env {
           CIMEND_CONFIG          = "/local/cimend.toml"
-          CIMEND_SANDBOX_NESTING = "true"                                         # forbidding it takes a /proc/sys that can be written
-          TMPDIR                 = group.value == "fixer" ? "/tmp" : "/alloc/tmp" # snapshots pass through it
+          CIMEND_SANDBOX_NESTING = "true" # forbidding it takes a /proc/sys that can be written
+
+          # Snapshots pass through it, and only the fixer's root can be written.
+          TMPDIR = group.value == "fixer" ? "/tmp" : "/alloc/tmp"
         }
 
         template {
