@@ -22,6 +22,7 @@ LEDGER_PATHS = ("/api/failures", "/api/metrics", "/api/events", "/api/settings",
 SEND_TRIES = 3
 LEDGER_TRIES = 20
 RECONNECT_SECONDS = 30
+TROUBLE = {400: UsageError, 502: Unavailable, 503: Unavailable, 504: Unavailable}
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,7 @@ class Client:
             async with self.http.stream(method, url + path, content=content, params=query) as reply:
                 if not reply.is_success:
                     await reply.aread()
-                    kind = Unavailable if reply.status_code in (502, 503, 504) else Problem
-                    kind = UsageError if reply.status_code == 400 else kind
+                    kind = TROUBLE.get(reply.status_code, Problem)
                     raise kind(f"the server at {server} answered {reply.status_code}: {_error(reply)}")
                 yield reply
         except httpx.HTTPError as error:

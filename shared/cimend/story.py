@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.findings import Excuse
-from cimend.events.vocabulary import Action, Fault, Outcome, Reason, Standing
+from cimend.events.vocabulary import Action, Fault, Reason, Standing
 from cimend.values import Value, Word
 
 
@@ -74,7 +74,7 @@ class Story(Value):
 
     @property
     def delivered(self) -> bool:
-        return self.fix is not None and self.fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED)
+        return self.fix is not None and self.fix.delivered
 
     @property
     def issue(self) -> int | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
-from cimend.events.vocabulary import Outcome, Reason, Verb
+from cimend.events.vocabulary import Reason, Verb
 from cimend_analyzer import second_looks
 from cimend_analyzer.memory import REJECTION_LIFE, State, Work
 
@@ -22,7 +22,7 @@ def closed(state: State, pull: ev.PullClosed, entry: Entry) -> State:
 
 def delivered(state: State, fix: ev.FixFinished, entry: Entry) -> State:
     issue = state.issues.get(fix.issue)
-    if not issue or fix.outcome not in (Outcome.PUSHED, Outcome.PROPOSED):
+    if not issue or not fix.delivered:
         return state
     if no := issue.work and issue.work.rejection:
         # It was past stopping, so the no is said again, now of this very change.

@@ -138,8 +138,7 @@ def evolve(state: State, entry: Entry) -> State:
 def _delivered(state: State, fix: ev.FixFinished, cause: Cause) -> State:
     """A new fix takes the place of its issue's pull request, unless it adds to that."""
     failure, (_, offered_on) = state.orders[fix.failure_id].failure, state.offered.get(fix.issue, (None, None))
-    is_delivered = fix.outcome in (Outcome.PUSHED, Outcome.PROPOSED) and fix.reason is not Reason.DRY_RUN
-    if is_delivered and failure.run.branch != offered_on:
+    if fix.delivered and fix.reason is not Reason.DRY_RUN and failure.run.branch != offered_on:
         state = _withdraw(state, fix.issue, cause)
     if fix.pull and fix.branch:
         return replace(state, offered=state.offered.set(fix.issue, (failure.repository.name, fix.branch)))

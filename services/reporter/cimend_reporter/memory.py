@@ -64,8 +64,10 @@ class Case(Value):
     @property
     def is_tracked_elsewhere(self) -> bool:
         """A flake needs more than the issue that tracks it only if its re-run fails, or is refused."""
-        if self.wider_cause or not (self.excuse and self.excuse.issue and (story := self.story)):
-            return bool(self.wider_cause)
+        if self.wider_cause:
+            return True
+        if not (self.excuse and self.excuse.issue and (story := self.story)):
+            return False
         was_refused = (
             story.status is Status.ESCALATED and story.analysis and story.analysis.route.action is Action.RERUN
         )

@@ -335,6 +335,10 @@ class FixFinished(Event, tag="fix.finished"):
     pull: int | None = None  # the pull request that was opened for it
     change: str | None = None
 
+    @property
+    def delivered(self) -> bool:
+        return self.outcome in (Outcome.PUSHED, Outcome.PROPOSED)
+
 
 class BranchRemoved(Event, tag="fix.branch_removed"):
     """A branch of cimend's has served its pull request."""
