@@ -3,11 +3,11 @@
 import asyncio
 from datetime import UTC, datetime
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Any
 
 from litestar import Request, Response, Router, get
 from litestar.exceptions import NotFoundException
-from litestar.params import FromPath, QueryParameter
+from litestar.params import FromPath
 
 from cimend.bus import alarms
 from cimend.bus.streams import OUTAGES
@@ -19,27 +19,24 @@ from cimend_ledger import metrics, queries
 from cimend_ledger.api import Cursor, Number, Text
 from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
-from cimend_ledger.pages import charts, listing, timeline
+from cimend_ledger.pages import charts, failure_routes
 from cimend_ledger.pages.rendering import Pages
-from cimend_ledger.records import Record
 
 WAITING_SHOWN, LATEST_SHOWN, PAGE = 6, 6, 50
 NATS_SECONDS = 1
-ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+ASSETS = {
+    "style.css": "text/css",
+    "failure.css": "text/css",
+    "failure.js": "text/javascript",
+    "live.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 Asked = Request[Any, Any, Any]
 
 
 def router(context: Context, pool: Pool) -> Router:
     bus, pages = context.bus, Pages(Token.of(context.settings), context.settings.jaeger_url)
-
-    async def record_of(id: str) -> Record:
-        if not (record := await ask(pool, queries.failure, id)):
-            raise NotFoundException("There is no such failure.")
-        return record
-
-    async def blob(digest: str | None) -> bytes | None:
-        return await bus.blobs.get(digest) if digest else None
 
     async def trouble() -> dict[str, Any]:
         try:
@@ -98,36 +95,6 @@ def router(context: Context, pool: Pool) -> Router:
         names = await ask(pool, queries.repositories)
         return pages.render(request, "failures.html", records=found, older=cursor, repositories=names)
 
-    @get("/failures/{id:str}")
-    async def failure(request: Asked, id: FromPath[str]) -> Response[str]:
-        record = await record_of(id)
-        history = record.history
-        digests = list({attempt.patch for each in history.rounds for attempt in each.attempts if attempt.patch})
-        log, *patches = await asyncio.gather(*map(blob, (history.failure.log, *digests)))
-        return pages.render(
-            request,
-            "failure.html",
-            record=record,
-            history=history,
-            timeline=timeline.of(record),
-            log=None if log is None else await asyncio.to_thread(listing.around_evidence, log, history),
-            kept=listing.of_evidence(history),
-            diffs={digest: listing.diff(patch) for digest, patch in zip(digests, patches, strict=True) if patch},
-        )
-
-    @get("/failures/{id:str}/log")
-    async def log(
-        request: Asked, id: FromPath[str], of: Text = None, line: Annotated[int, QueryParameter(ge=1, le=2**40)] = 1
-    ) -> Response[str]:
-        history = (await record_of(id)).history
-        checks = {check.log: check for each in history.rounds for attempt in each.attempts for check in attempt.checks}
-        if of and of not in checks:
-            raise NotFoundException("This failure has no such check.")
-        if (data := await blob(of or history.failure.log)) is None:
-            raise NotFoundException("This log has expired.")
-        shown = await asyncio.to_thread(listing.page, data, line, None if of else history)
-        return pages.render(request, "log.html", history=history, check=checks.get(of or ""), log=shown)
-
     @get("/static/{name:str}")
     async def static(name: FromPath[str]) -> Response[bytes]:
         if name not in ASSETS:
@@ -139,5 +106,6 @@ def router(context: Context, pool: Pool) -> Router:
         status, message = web.explain(request, error)
         return pages.render(request, "sign-in.html" if status == 401 else "sorry.html", status, message=message)
 
-    guarded = Router("/", route_handlers=[overview, failures, failure, log], guards=[token_guard(context.settings)])
+    handlers = [overview, failures, *failure_routes.handlers(bus, pool, pages)]
+    guarded = Router("/", route_handlers=handlers, guards=[token_guard(context.settings)])
     return Router("/", route_handlers=[guarded, static], exception_handlers={Exception: sorry}, include_in_schema=False)

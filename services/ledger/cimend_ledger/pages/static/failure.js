@@ -1,0 +1,1 @@
+// A failure's page and its logs.
