@@ -144,7 +144,7 @@ def test_validation_runs_the_failing_check_and_the_parts_that_cover_the_change()
             Part(paths=("*.py",), test="make docs"),
         ),
     )
-    validations = Plan(Check("ruff check ."), "lint", settings).validations(["api/a.py"])
+    validations = Plan(Check("ruff check ."), ("lint",), settings).validations(["api/a.py"])
     assert [(check.directory, check.command) for _, check in validations] == [
         (".", "ruff check ."),
         ("api", "mypy ."),

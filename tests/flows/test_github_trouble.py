@@ -73,7 +73,7 @@ def test_only_jobs_that_failed_of_themselves_count(world):
     assert [(f["job"], f["status"], f["diagnosis"] and f["diagnosis"]["category"]) for f in world.ended(4)] == [
         ("test (3.9)", "escalated", "test"),
         ("test (3.10)", "duplicate", None),
-        ("slow (Slow on linux)", "escalated", "infra"),
+        ("Slow on linux", "escalated", "infra"),
         ("web", "pushed", "lint"),
     ]
     assert len(world.server.failures()) == 4

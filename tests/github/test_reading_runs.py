@@ -4,10 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cimend.config.scope import ignore_reason
 from cimend.core.errors import Problem
 from cimend.events.catalogue import JobsCancelled
+from cimend.events.ci import Check
 from cimend.events.enums import Action, Category
+from cimend.events.repository_settings import Ignore, Part, RepositorySettings
 from cimend.http.client import HttpClient
+from cimend_fixer.repair.plan import Plan
 from cimend_ingest.fetch.forge import Forge
 from cimend_ingest.notices import CommandTyped, RunCompleted
 from cimend_ingest.providers.actions import Actions
@@ -112,3 +116,20 @@ async def test_with_pull_requests_turned_off_runs_and_commands_are_still_heard(c
     ci.github.say(1, "/cimend retry")
     assert [type(notice) for notice in await polled(ci)] == [RunCompleted, CommandTyped]
     assert [failure.run.pull for failure in await events(ci)] == [None]
+
+
+async def test_a_job_is_called_what_github_calls_it_and_its_legs_still_share_a_name(ci):
+    jobs = {"tests": "{name: 'Python ${{ matrix.python }}'}", "call": "{uses: o/r/.github/workflows/w.yml@v1}"}
+    ci.push({WORKFLOW: "jobs:\n" + "".join(f"  {key}: {job}\n" for key, job in jobs.items())})
+    passing = (Job(name, "success") for name in ("Python 3.13", "call / lint (web)"))
+    ci.github.add_run("main", Job("Python 3.12", "failure", "pytest", "1 failed"), *passing)
+    detected, _ = await events(ci)
+    assert [(job.title, job.name) for job in (detected.job, *detected.jobs)] == [
+        ("Python 3.12", "tests"),
+        ("Python 3.13", "tests"),
+        ("call / lint (web)", "call / lint"),
+    ]
+    for glob in ("Python 3.12", "tests (*"):
+        settings = RepositorySettings(ignore=Ignore(jobs=(glob,)), checks=(Part(job=glob, setup="make"),))
+        assert ignore_reason(settings.ignore, detected)
+        assert Plan(Check("pytest"), detected.job.titles, settings).setups() == [Check("make")]

@@ -59,7 +59,7 @@ def _cancelled_rerun(state: State, issue: TrackedIssue) -> ev.RerunCancelled | N
     run, job = issue.last.run, issue.last.job
     for cancelled in state.cancelled_reruns:
         is_its_rerun = cancelled.run.series == run.series and cancelled.run.attempt > run.attempt
-        if is_its_rerun and job in ([each.title for each in cancelled.jobs] or [job]):
+        if is_its_rerun and (not cancelled.jobs or any(job in each.titles for each in cancelled.jobs)):
             return ev.RerunCancelled(waiting.failure_id, issue.state.number)
     return None
 

@@ -25,7 +25,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
     still_open = matching.open_issues(state, scope)
     earlier = matching.earlier_attempts(state, scope, failure, now)
     compared = (
-        f"compared job {job.name!r}, step {job.failed_step!r} and {settings.duplicate_key} "
+        f"compared job {job.title!r}, step {job.failed_step!r} and {settings.duplicate_key} "
         f"{matching.failure_key(settings, job)} with {len(still_open)} open in {scope}"
     )
 

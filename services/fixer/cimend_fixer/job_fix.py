@@ -59,7 +59,7 @@ async def judge(
     if attempt.change in declined:
         return Judged(replace(attempt, refusals=(DECLINED,)))
 
-    plan = Plan(failure.check or Check(proof.checks[0].command), failure.job.title, order.settings)
+    plan = Plan(failure.check or Check(proof.checks[0].command), failure.job.titles, order.settings)
     commands = [process for _, check in plan.validations(files) for process in commands_of(check)]
     started = scripts.started_by(commands, "", await worktree.files())
     guard = Guard(limits, {script for script, is_check in started.items() if is_check})

@@ -34,7 +34,7 @@ class Triage:
         assert order.failure.check
         is_understood = order.diagnosis.category is not Category.UNKNOWN
         return Plan(
-            order.failure.check, order.failure.job.title, order.settings, not self._may_run_anything, is_understood
+            order.failure.check, order.failure.job.titles, order.settings, not self._may_run_anything, is_understood
         )
 
     def ending(self, order: FixOrder) -> FixFinished | None:

@@ -21,7 +21,7 @@ def ignore_reason(ignore: Ignore, failure: FailureDetected) -> str | None:
         "branches": _matches(ignore.branches, [run.branch]),
         "workflows": _matches(ignore.workflows, [run.workflow, run.workflow.rpartition("/")[2], run.workflow_name]),
         "events": _matches(ignore.events, [run.event]),
-        "jobs": _matches(ignore.jobs, [job.name, job.title]),
+        "jobs": _matches(ignore.jobs, [job.name, *job.titles]),
         "authors": pull and _matches(ignore.authors, [pull.author or ""]),
         "labels": pull and _matches(ignore.labels, pull.labels),
         "drafts": pull and ignore.drafts and pull.draft,

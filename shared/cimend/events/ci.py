@@ -96,17 +96,28 @@ class Result(LenientEnum):
 
 
 class Job(Value):
-    name: str  # without the matrix leg
+    name: str  # the same for all of its matrix legs: the workflow's key, if they are named by an expression
     result: Result
     leg: str = ""
     passed_steps: tuple[str, ...] = ()
     failed_step: str = ""
     fingerprint: str = ""
     log_lines: str = ""  # as L12-L34
+    shown: str = ""  # the provider's own name for it; read it through `title`
 
     @property
     def title(self) -> str:
+        """Its name for people, as the provider's pages show it."""
+        return self.shown or self.name_with_leg
+
+    @property
+    def name_with_leg(self) -> str:
         return f"{self.name} ({self.leg})" if self.leg else self.name
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        """What settings, and events that were stored without `shown`, may call this leg."""
+        return self.title, self.name_with_leg
 
 
 class Merge(Value):

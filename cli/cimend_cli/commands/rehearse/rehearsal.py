@@ -90,7 +90,7 @@ async def rehearse_all(settings: Settings, wanted: str | None, only_plan: bool, 
         if sandbox and job.checks:
             origin = Remote(commit.git.directory.as_uri(), commit.repository.partition("/")[2])
             with notes.progress(f"Rehearsing {job.name}"):
-                checks = [Plan(check, job.name, own) for check in job.checks]
+                checks = [Plan(check, (job.name,), own) for check in job.checks]
                 failure = await first_failure(settings, sandbox, origin, commit.id, checks)
             status, reason = "failed" if failure else "ready", f"{failure or ''} {reason}".strip()
         has_failed |= status == "failed"
@@ -107,7 +107,7 @@ def _rows(job: JobPlan, own: RepositorySettings, with_setup: bool) -> list[tuple
     for check in job.checks:
         if with_setup:
             rows += [("toolchain", _shown(each)) for each in check.toolchains]
-            steps = Plan(check, job.name, own).setups()
+            steps = Plan(check, (job.name,), own).setups()
             rows += [("set-up", step.command) for step in steps if step.command != TOOLCHAIN_VIRTUALENV]
         rows.append(("check", check.command))
     return list(dict.fromkeys(rows))

@@ -26,7 +26,7 @@ printf '#!/bin/sh\nexec "%s" -m pip "$@"\n' "$PWD/python" | tee pip > pip3 && ch
 @dataclass(frozen=True)
 class Plan:
     reported: Check
-    job: str = ""
+    job_names: tuple[str, ...] = ()
     settings: RepositorySettings = RepositorySettings()
     only_failing: bool = False  # with no sandbox, nothing else of the repository's may run on a person's machine
     is_understood: bool = True  # False if nothing is known of the failure, so that its job may be of any kind
@@ -139,7 +139,8 @@ class Plan:
         return (check.command, check.directory) == (self.reported.command, self.reported.directory)
 
     def _part_of_job(self) -> Part | None:
-        return next((part for part in self.settings.checks if part.job and fnmatchcase(self.job, part.job)), None)
+        parts, names = self.settings.checks, self.job_names
+        return next((part for part in parts if part.job and any(fnmatchcase(name, part.job) for name in names)), None)
 
     def _covering(self, files: Sequence[str]) -> list[Commands]:
         own = self._part_of_job()

@@ -94,11 +94,12 @@ class Actions:
         changed = await self.forge.changed_files(source, run) if on_base else []
 
         for job in jobs:
-            name, leg = workflow.name_and_leg(job["name"])
+            (name, leg), shown = workflow.name_and_leg(job["name"]), redact_text(job["name"])
             steps = job.get("steps") or []
             passed = tuple(redact_text(step["name"]) for step in steps if step["conclusion"] == "success")
             if job not in broken:
-                build.others.append(Job(name, Result.PASSED if job["conclusion"] == "success" else Result.NOT_RUN, leg))
+                result = Result.PASSED if job["conclusion"] == "success" else Result.NOT_RUN
+                build.others.append(Job(name, result, leg, shown=shown))
                 continue
             step = next((s for s in steps if s["conclusion"] in ("failure", "timed_out", "cancelled")), None)
             log = logs[job["id"]]
@@ -108,7 +109,7 @@ class Actions:
                 Failed(
                     # A re-run lists the jobs that it did not repeat under new ids, but with their old times.
                     identity=f"actions {notice.run} {job['name']} {job['started_at']}",
-                    job=Job(name, Result.FAILED, leg, passed, redact_text(step["name"]) if step else ""),
+                    job=Job(name, Result.FAILED, leg, passed, redact_text(step["name"]) if step else "", shown=shown),
                     log=log,
                     failing_line=line,
                     baseline=await self._last_green(api, source, listed["workflow_id"], job["name"]),
