@@ -4,12 +4,12 @@ import shlex
 
 import pytest
 
+from cimend.commands import kinds
+from cimend.commands.calls import resolve
+from cimend.commands.process import Process
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
 from cimend.events.repository_settings import Part, RepositorySettings
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.calls import resolve
-from cimend_fixer.commands.process import Process
-from cimend_fixer.commands.script import commands_of
 from cimend_fixer.remedies.fix_tasks import matching_fix_tasks
 from cimend_fixer.remedies.printed_diff import diffs_in
 from cimend_fixer.repair.plan import Plan

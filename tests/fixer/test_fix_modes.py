@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from cimend import checkers
-from cimend_fixer.commands.calls import resolve
+from cimend.commands.calls import resolve
 from cimend_fixer.repair.request import Fixed
 from tests.support import toolchains
 from tests.support.repairs import repair_checkout

@@ -4,12 +4,12 @@ import difflib
 import shlex
 from dataclasses import dataclass, field
 
+from cimend.commands.process import Process
 from cimend.config import policy
 from cimend.core.values import derive_id
 from cimend.events.ci import Check
 from cimend.events.findings import Usage
 from cimend.logs import reader, text
-from cimend_fixer.commands.process import Process
 from cimend_fixer.guard.changes import Change
 from cimend_fixer.repair.memory import MemoryBlobs
 from cimend_fixer.repair.plan import Plan

@@ -5,15 +5,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from cimend.commands.pasting import fix_command
 from cimend.config import policy, scope
 from cimend.config.settings import Settings
 from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, SettingsRead
 from cimend.events.enums import Action, Category, Reason, Standing
-from cimend.events.findings import Diagnosis, Route
+from cimend.events.findings import BY_A_PERSON, Diagnosis, Route
 from cimend.events.ids import FailureId
 from cimend_analyzer.route import FREE, Situation, route
 from cimend_analyzer.rule_diagnosis import by_rules, needs_model, tool_can_fix
-from cimend_analyzer.state import BY_A_PERSON, Filed
+from cimend_analyzer.state import Filed
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Case:
             policy.tighten(self.settings, self.repository_settings.settings, diagnosis.category),
             Standing.FLAKY if is_flaky else standing,
             self.repository_settings.problem,
+            has_model=self.settings.has_model,
             passing_fault=filed.failure.reading.passing,
             can_rerun=run.can_be_rerun,
             is_replay=filed.restart is not None and not filed.restart.trigger,
@@ -63,7 +65,10 @@ class Case:
         # A flake that has an incident needs a person of its own only if a re-run fails or is refused.
         is_tracked = routed.reason is Reason.FLAKY and not (situation.is_rerun or situation.why_no_rerun)
         incident = filed.suppression.issue if filed.suppression and is_tracked else None
-        return AnalysisCompleted(filed.filing.failure_id, filed.filing.issue, diagnosis, routed, tracked_in=incident)
+        command = fix_command(filed.failure.check, filed.failure.reading, self.repository_settings.settings)
+        return AnalysisCompleted(
+            filed.filing.failure_id, filed.filing.issue, diagnosis, routed, tracked_in=incident, fix_command=command
+        )
 
     def without_model(self, reason: Reason, detail: str) -> AnalysisCompleted:
         """Routes it when no model could answer. Tools may still try, and a more serious reason is kept."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cimend.config import scope
 from cimend.events import catalogue as ev
 from cimend.events.enums import Category, Verb
-from cimend.events.findings import Diagnosis
+from cimend.events.findings import BY_RULES, Diagnosis
 from cimend.events.ids import IssueNumber
 from cimend.projections.issue_state import Delivered, Fixing, Issue, Landed, Patch, PullRequest, Withdrawn
 from cimend_analyzer.state import Occurrence, State, TrackedIssue
@@ -43,7 +43,7 @@ class Subject:
     def restarted(self, hint: str = "", patch: str | None = None) -> list[ev.AnyEvent]:
         # A model's diagnosis is kept, so that asking again cannot turn a security finding into something else.
         # The rules' diagnosis is not, since it may only have stood in for a model's.
-        kept = self.diagnosis if self.diagnosis and self.diagnosis.source != "rules" else None
+        kept = self.diagnosis if self.diagnosis and self.diagnosis.source != BY_RULES else None
         failure, by, verb = self.seen.failure, self.command.by, self.command.verb
         again = ev.AnalysisRestarted(
             failure.failure_id, self.issue.number, failure, self.seen.filing, by, False, kept, verb, hint, patch

@@ -120,6 +120,10 @@ def _answer(state: State, case: Case, now: datetime) -> Decision[Due] | Task[Due
     return Decision(filed.cause, case, partial(case.conclude, known))
 
 
+def delayed(work: Due, why: str) -> list[ev.AnalysisDelayed]:
+    return [ev.AnalysisDelayed(work.filed.failure.failure_id, why)] if isinstance(work, Case) else []
+
+
 def give_up(work: Due, why: str) -> ev.AnyEvent:
     if isinstance(work, FollowUp):
         return work.event

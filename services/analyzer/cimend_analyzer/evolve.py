@@ -10,12 +10,12 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.enums import Action, Label, Outcome, Reason, Standing, Verb
+from cimend.events.findings import BY_A_PERSON
 from cimend.events.ids import IssueNumber
 from cimend.projections import issue_fold
 from cimend.projections.issue_state import Fixing, Issue
 from cimend_analyzer import follow_ups
 from cimend_analyzer.state import (
-    BY_A_PERSON,
     DIAGNOSIS_LIFE,
     REJECTION_LIFE,
     Filed,

@@ -14,6 +14,7 @@ from cimend.core.values import Value
 from cimend.events.enums import Category, Complexity
 from cimend.events.findings import Diagnosis, FixStrategy, Usage
 from cimend.llm import prices, prompts
+from cimend.logs import quotes
 from cimend.logs.redact import redact_text
 from cimend.observability import telemetry
 from cimend_analyzer.context import CHARACTERS_PER_TOKEN
@@ -95,7 +96,9 @@ def checked(text: str, model: str, log: bytes, by_rules: Diagnosis) -> Diagnosis
         raise BadAnswer(f"its confidence is {answer.confidence}")
     if by_rules.category is Category.SECURITY:
         return by_rules
-    evidence = tuple(dict.fromkeys(line for quote in answer.evidence[:12] if (line := _line_with(quote, log))))
+    headline_at = log.rfind(by_rules.evidence[0].encode(errors="replace")) if by_rules.evidence else -1
+    lines = (_line_with(quote, log, headline_at if headline_at >= 0 else len(log)) for quote in answer.evidence[:12])
+    evidence = tuple(dict.fromkeys(filter(None, lines)))
     strategy = answer.fix_strategy
     return Diagnosis(
         answer.category,
@@ -111,12 +114,12 @@ def _plain(text: str) -> str:
     return untrusted.cut(redact_text(text), 1000)
 
 
-def _line_with(quote: str, log: bytes) -> str | None:
+def _line_with(quote: str, log: bytes, failed_at: int) -> str | None:
     """Returns the log's own line, so that the evidence shown is never the model's wording."""
     first = quote.strip().partition("\n")[0].removeprefix("…")
     for wanted in (first, re.sub(r"^L?\d+[:|]? +", "", first)):
-        at = log.find(wanted.encode(errors="replace")) if len(wanted) >= SHORTEST_QUOTE else -1
-        if at >= 0:
+        at = quotes.nearest(log, wanted.encode(errors="replace"), failed_at) if len(wanted) >= SHORTEST_QUOTE else None
+        if at is not None:
             start = log.rfind(b"\n", 0, at) + 1
             return log[start : start + 4000].partition(b"\n")[0].decode(errors="ignore")[:400]
     return None

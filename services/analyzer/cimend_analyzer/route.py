@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from cimend.config.policy import Policy
 from cimend.events.enums import FIXABLE, Action, Category, Complexity, Reason, Standing
-from cimend.events.findings import Diagnosis, Route
+from cimend.events.findings import Advice, Diagnosis, Route
+from cimend.wording import advice
+from cimend.wording.diagnosis import KINDS, is_by_model
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Situation:
     policy: Policy
     standing: Standing = Standing.NEW
     settings_problem: str | None = None
+    has_model: bool = False  # whether or not it was asked
     passing_fault: bool = False
     can_rerun: bool = True
     is_replay: bool = False
@@ -75,20 +78,35 @@ def rejected(it: Situation) -> Route | None:
 
 
 def low_confidence(it: Situation) -> Route | None:
-    confidence, threshold = it.diagnosis.confidence, it.policy.confidence_threshold
-    detail = f"Confidence is {confidence}%, and a fix needs more than {threshold}%."
-    return _escalate(confidence <= threshold, Reason.LOW_CONFIDENCE, detail)
+    diagnosis, threshold = it.diagnosis, it.policy.confidence_threshold
+    if diagnosis.confidence > threshold or diagnosis.category not in (*FIXABLE, Category.UNKNOWN):
+        return None
+    if is_by_model(diagnosis):
+        detail = f"{diagnosis.source} is {diagnosis.confidence}% sure of the cause, and a fix needs over {threshold}%."
+        return Route(Action.ESCALATE, Reason.LOW_CONFIDENCE, detail)
+    is_unknown = diagnosis.category is Category.UNKNOWN
+    what = "cimend does not recognise this output" if is_unknown else f"No tool fixes {KINDS[diagnosis.category]}"
+    if diagnosis.category is Category.LINT:
+        what = "The log does not show the cause clearly"
+    if it.has_model:
+        return Route(Action.ESCALATE, Reason.LOW_CONFIDENCE, f"{what}, and no model was asked to find the cause.")
+    detail = f"{what}, and no model is set up to find the cause."
+    return Route(Action.ESCALATE, Reason.LOW_CONFIDENCE, detail, (advice.SET_A_KEY,))
 
 
 def not_fixable(it: Situation) -> Route | None:
     category = it.diagnosis.category
-    return _escalate(category not in FIXABLE, Reason.NOT_FIXABLE, f"cimend never fixes {category} failures.")
+    return _escalate(category not in FIXABLE, Reason.NOT_FIXABLE, f"cimend never fixes {KINDS[category]}.")
 
 
 def policy(it: Situation) -> Route | None:
     category = it.diagnosis.category
+    if category not in FIXABLE or category in it.policy.categories:
+        return None
+    wanted = ", ".join(f'"{each}"' for each in FIXABLE if each is category or each in it.policy.categories)
+    text = "To let cimend fix these, change the setting, in `.cimend.toml` or in the operator's `cimend.toml`:"
     detail = f"The `categories` setting leaves out {category} failures."
-    return _escalate(category in FIXABLE and category not in it.policy.categories, Reason.POLICY, detail)
+    return Route(Action.ESCALATE, Reason.POLICY, detail, (Advice(text, f"categories = [{wanted}]", "toml"),))
 
 
 def too_complex(it: Situation) -> Route | None:

@@ -18,7 +18,6 @@ from cimend.events.repository_settings import RepositorySettings
 from cimend.forge.commits import BRANCH_PREFIX
 from cimend.projections.issue_state import Issue, PullRequest
 
-BY_A_PERSON = "a person"
 DIAGNOSIS_LIFE = timedelta(days=1)
 REJECTION_LIFE = timedelta(days=30)  # for the fingerprint; the rejected change itself is never offered again
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from cimend.commands.script import commands_of, is_same_command
 from cimend.config.policy import Policy
 from cimend.core import untrusted
 from cimend.core.errors import Problem
@@ -15,7 +16,6 @@ from cimend.events.enums import ProofLocation, Unproved
 from cimend.events.findings import CheckResult, Gap
 from cimend.events.job_fix import MAX_LISTED, JobFix, JobProof
 from cimend.logs.redact import redact
-from cimend_fixer.commands.script import commands_of, is_same_command
 from cimend_fixer.guard import scripts
 from cimend_fixer.guard.changes import Change, identify
 from cimend_fixer.guard.rules import Guard

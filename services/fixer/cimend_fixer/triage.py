@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from cimend.commands import lockfiles
 from cimend.config.settings import Sandboxing, Settings
 from cimend.events.catalogue import FixFinished
 from cimend.events.ci import OnDisk
 from cimend.events.enums import Category, Reason
-from cimend_fixer.commands import lockfiles
 from cimend_fixer.repair.explanations import NO_MODEL
 from cimend_fixer.repair.plan import Plan
 from cimend_fixer.repair.request import NotFixed

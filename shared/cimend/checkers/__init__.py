@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
+from typing import Literal
 
 import msgspec
 from msgspec import field
@@ -53,6 +54,14 @@ class Checker(Value, forbid_unknown_fields=True):
     runs_tests: bool = False
     one_test: tuple[str, ...] = ()  # the arguments that make it run only the tests called {name}
     settings: tuple[str, ...] = ()  # patterns of its settings files, which the guard protects
+    registry: Literal["pypi", "npm"] | None = None  # that has a package of its program's name
+    fix_by_hand: str = ""  # where that is not its command, its fix mode's arguments and the files
+
+    @property
+    def fix_files(self) -> str:
+        """How a person runs its fix mode, with {files} for the files."""
+        words = [*["npx"] * (self.registry == "npm"), self.commands[0], *(self.fix.add if self.fix else ())]
+        return self.fix_by_hand or " ".join([*words, "{files}"])
 
 
 @cache

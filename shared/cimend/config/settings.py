@@ -38,6 +38,15 @@ Host = Annotated[
         extra={"form": "host, *.host or host:port"},
     ),
 ]
+# git drops some punctuation from the ends of a name, which would then differ from the one in a sign-off.
+_EDGE = r"""[^\x00-\x20<>.,:;"'\\]"""
+Author = Annotated[
+    str,
+    Meta(
+        pattern=rf"^{_EDGE}(?:[^\x00-\x1f<>]{{0,100}}{_EDGE})? <\w[\w.+\[\]-]*@[\w-]+(?:\.[\w-]+)+>\Z",
+        extra={"form": "Name <address@example.com>, with no punctuation at either end of the name"},
+    ),
+]
 Dollars = Annotated[float, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 
@@ -116,6 +125,7 @@ class Settings(Decisions):
     repositories: tuple[Repository, ...] = ()
     dry_run: bool = False
     push_reported_fixes: bool = False  # with it, a token that may only report can write code
+    commit_author: Author | None = None
     github_api_url: Url = "https://api.github.com"
     github_token: str | None = None
     github_app_id: int | None = None
@@ -167,8 +177,12 @@ class Settings(Decisions):
     check_memory_mb: Positive = 8192
 
     @property
+    def has_model(self) -> bool:
+        return bool(self.anthropic_api_key or self.openai_base_url)
+
+    @property
     def has_analysis_model(self) -> bool:
-        return self.analysis is not Analysis.NEVER and bool(self.anthropic_api_key or self.openai_base_url)
+        return self.analysis is not Analysis.NEVER and self.has_model
 
     @property
     def channels(self) -> tuple[Channel, ...]:

@@ -7,6 +7,8 @@ _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 _ACTIVE = re.compile(
     r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?=(?:issues|pull)/\d)|\[(?=(?:skip|no|ci|actions) )|skip-(?=checks)", re.IGNORECASE
 )
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]|^[-+#=]|(?<=\d)[.)](?= )")
+_LINKED = re.compile(r":(?=//|\w+:)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 def cut(text: str, limit: int) -> str:
@@ -32,6 +34,17 @@ def code(text: str, limit: int = 500) -> str:
 def block(text: str, language: str = "text", limit: int = 8000) -> str:
     body = cut(_literal(text).rstrip("\n"), limit)
     return f"{_ticks(body, 3)}{language}\n{body}\n{_ticks(body, 3)}"
+
+
+def prose(text: str, limit: int = 1000) -> str:
+    """Returns a sentence in Markdown. What it quotes in backticks is code, and nothing else in it is markup."""
+    parts = re.split(r"`([^`]+)`(?!`)", cut(" ".join(_literal(text).split()), limit))
+    return "".join(code(part, limit) if position % 2 else _escaped(part) for position, part in enumerate(parts))
+
+
+def _escaped(text: str) -> str:
+    inert = _LINKED.sub(lambda found: found[0] + BREAK, _ACTIVE.sub(lambda found: found[0] + BREAK, text))
+    return _MARKUP.sub(lambda found: f"\\{found[0]}", inert)
 
 
 def line(text: str, limit: int = 200) -> str:

@@ -22,7 +22,18 @@ from cimend.events.enums import (
     Trigger,
     Verb,
 )
-from cimend.events.findings import CheckResult, Diagnosis, Gap, NotRun, PartialFix, Reading, Route, Suppression, Usage
+from cimend.events.findings import (
+    Advice,
+    CheckResult,
+    Diagnosis,
+    Gap,
+    NotRun,
+    PartialFix,
+    Reading,
+    Route,
+    Suppression,
+    Usage,
+)
 from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.job_fix import JobFix
 from cimend.events.repository_settings import RepositorySettings
@@ -329,6 +340,13 @@ class CommandAnswered(Event, tag="analysis.command_answered"):
     reruns: tuple[Run, ...] = ()  # that it asks for
 
 
+class AnalysisDelayed(Event, tag="analysis.delayed"):
+    """The diagnosis waits for a service that is down or is limiting requests. It is tried again until it answers."""
+
+    failure_id: FailureId
+    why: str
+
+
 class AnalysisCompleted(Event, tag="analysis.completed"):
     """A failure was diagnosed and routed."""
 
@@ -339,6 +357,7 @@ class AnalysisCompleted(Event, tag="analysis.completed"):
     usage: Usage | None = None
     prompt: str | None = None  # digest of what the model was sent
     tracked_in: IssueNumber | None = None  # the incident of a known flake, which a person has been told of already
+    fix_command: str = ""  # what a person would run to fix it, at the top of the repository; cimend has not run it
 
 
 class AnalysisSkipped(Event, tag="analysis.skipped"):
@@ -361,6 +380,13 @@ class FixReproduced(Event, tag="fix.reproduced"):
     failure_id: FailureId
     sandboxed: bool
     seconds: float
+
+
+class FixDelayed(Event, tag="fix.delayed"):
+    """The fix waits for a service that is down or is limiting requests. It is tried again until it answers."""
+
+    failure_id: FailureId
+    why: str
 
 
 class FixAttempted(Event, tag="fix.attempted"):
@@ -403,6 +429,8 @@ class FixFinished(Event, tag="fix.finished"):
     partial: PartialFix | None = None
     proof: Proof | None = None  # of a fix that was delivered
     gaps: tuple[Gap, ...] = ()
+    advice: tuple[Advice, ...] = ()
+    cannot_push: bool = False  # so `/cimend apply` would only offer the patch again
 
     @property
     def delivered(self) -> bool:
@@ -501,9 +529,11 @@ AnyEvent = (
     | OfferChanged
     | RerunCancelled
     | CommandAnswered
+    | AnalysisDelayed
     | AnalysisCompleted
     | AnalysisSkipped
     | FixReproduced
+    | FixDelayed
     | FixAttempted
     | FixFinished
     | BranchRemoved

@@ -6,6 +6,8 @@ from cimend.events.ids import ForgeNumber, IssueNumber
 
 LineRange = tuple[int, int]
 
+BY_RULES, BY_A_PERSON = "rules", "a person"
+
 
 class Line(Value):
     number: int
@@ -36,6 +38,7 @@ class Reading(Value):
     command: str = ""
     left_out: LineRange | None = None  # of a log past the size limit
     passing: bool = False  # a transient fault of the network or the runner
+    diff: tuple[Line, ...] = ()  # the start of the change that a formatter or a generator asks for
 
     @property
     def has_headline(self) -> bool:
@@ -64,7 +67,7 @@ class Diagnosis(Value):
     confidence: int
     evidence: tuple[str, ...]
     fix_strategy: FixStrategy
-    source: str = "rules"  # or the name of the model that answered, or "a person" who changed the category
+    source: str = BY_RULES  # or the name of the model that answered, or a person who changed the category
 
 
 class Usage(Value):
@@ -85,10 +88,19 @@ class Suppression(Value):
     base: str = ""  # the branch that is broken
 
 
+class Advice(Value):
+    """Something that a person can do about a failure."""
+
+    text: str  # a sentence, which may quote in backticks
+    paste: str = ""
+    language: str = "sh"  # of `paste`
+
+
 class Route(Value):
     action: Action
     reason: Reason | None = None
     detail: str = ""
+    advice: tuple[Advice, ...] = ()
 
     @property
     def is_tools_only(self) -> bool:

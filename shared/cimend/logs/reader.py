@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cimend.core.errors import Problem
+from cimend.events.enums import Category
 from cimend.events.findings import Line, Location, Reading
 from cimend.events.repository_settings import Role, Rule
-from cimend.logs import excerpt, fingerprint, patterns, steps, verdict
+from cimend.logs import diffs, excerpt, fingerprint, patterns, steps, verdict
 from cimend.logs.hits import Finder, Hit
 from cimend.logs.rules import expression, rulebook
 from cimend.logs.shapes import Baseline
@@ -50,13 +51,21 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
     around = excerpt.Surroundings(log, layout, baseline, finder.is_noise)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 
+    ranges = excerpt.select(around, hits, headline, budget)
+    # A test's diff is of values, and a linter that names a rule has said what is wrong.
+    is_lint = category is Category.LINT
+    may_diff = category is Category.UNKNOWN or (is_lint and not (lead and {"line", "code"} <= lead.found.keys()))
+    diff = (
+        diffs.around(log, ranges, (headline, lead.last if lead else headline), is_lint) if headline and may_diff else []
+    )
+
     def line(number: int) -> Line:
         return Line(number, log.text(number)[:TEXT_CHARACTERS])
 
     return Reading(
         fingerprint=fingerprint.fingerprint(log, headline, causes, command),
         headline=line(headline) if headline else None,
-        excerpt=excerpt.select(around, hits, headline, budget),
+        excerpt=ranges,
         evidence=tuple(map(line, _evidence(log, headline, lead, errors))),
         category=category,
         confidence=confidence,
@@ -70,6 +79,7 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         command=layout.failing.command[:20_000],
         left_out=log.left_out,
         passing=verdict.is_passing(hits, category),
+        diff=tuple(map(line, diff)),
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cimend.commands import kinds
+from cimend.commands.script import commands_of
 from cimend.core.errors import Problem
 from cimend.events.ci import Check
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.script import commands_of
 from cimend_ingest.workflows import derive, jobs
 from cimend_ingest.workflows.job_log import JobLog
 from cimend_ingest.workflows.steps import Expander, Step

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cimend.commands.script import as_script, commands_of
 from cimend.config import policy
 from cimend.config.settings import Settings
 from cimend.core.errors import Problem
@@ -23,7 +24,6 @@ from cimend_cli.commands import config
 from cimend_cli.commands.repair import outcome as outcomes
 from cimend_cli.commands.repair.first_run import FirstRun, Options
 from cimend_cli.commands.repair.outcome import Outcome
-from cimend_fixer.commands.script import as_script, commands_of
 from cimend_fixer.in_job.checkout import JobCheckout
 from cimend_fixer.in_job.runner import JobRunner
 from cimend_fixer.in_job.worktree import JobWorktree

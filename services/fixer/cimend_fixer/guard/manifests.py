@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from cimend_fixer.commands import lockfiles
+from cimend.commands import lockfiles
 from cimend_fixer.guard import settings
 from cimend_fixer.guard.changes import Change
 

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Collection, Iterable
 
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.calls import SHELLS
-from cimend_fixer.commands.process import Process
+from cimend.commands import kinds
+from cimend.commands.calls import SHELLS
+from cimend.commands.process import Process
 from cimend_fixer.guard import tests
 
 TOOLING_WORDS = frozenset({"scripts", "script", "tools", "ci", "hack", "verify", "validate", "runtests"})

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from cimend.commands.process import Process
 from cimend.events.ci import Check
-from cimend_fixer.commands.process import Process
 from cimend_fixer.in_job.commands import Commands, Finished
 from cimend_fixer.repair.runs import Execution
 from cimend_fixer.tracing.records import read_processes

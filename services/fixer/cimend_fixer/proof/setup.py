@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from cimend.commands import kinds
+from cimend.commands.script import commands_of
 from cimend.events.enums import Unproved
 from cimend.events.findings import Gap
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.script import commands_of
 from cimend_fixer.repair.checks import Checks
 from cimend_fixer.repair.runs import Run
 

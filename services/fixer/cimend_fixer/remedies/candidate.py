@@ -3,10 +3,10 @@
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from cimend.commands import kinds
+from cimend.commands.process import Process
 from cimend.events.ci import Check
 from cimend.events.enums import Category
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.process import Process
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.repair import explanations
 from cimend_fixer.repair.checks import Checks

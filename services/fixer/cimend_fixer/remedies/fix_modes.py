@@ -5,8 +5,8 @@ import shlex
 from collections.abc import AsyncGenerator, Collection, Iterator
 
 from cimend import checkers
+from cimend.commands.process import Process, shown
 from cimend.events.ci import Check
-from cimend_fixer.commands.process import Process, shown
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.remedies.candidate import Candidate, Context, Edit
 from cimend_fixer.repair.runs import Run

@@ -7,10 +7,10 @@ import shlex
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 
+from cimend.commands import kinds
+from cimend.commands.process import Process, shown
 from cimend.events.ci import Check
 from cimend.events.enums import Category
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.process import Process, shown
 from cimend_fixer.remedies.candidate import Candidate, Context
 
 MAX_TWINS = 4

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from cimend_fixer.commands.process import shown_from_top
+from cimend.commands.process import shown_from_top
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.remedies import stale_lockfile
 from cimend_fixer.remedies.candidate import Candidate, Context, Remedy

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
-from cimend_fixer.commands import lockfiles
+from cimend.commands import lockfiles
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.remedies.candidate import Candidate, Context, Edit
 

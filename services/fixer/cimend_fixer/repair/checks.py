@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from cimend.commands.process import Process
 from cimend.events.ci import Check
 from cimend.events.findings import CheckResult, NotRun
 from cimend.logs.redact import redact_text
-from cimend_fixer.commands.process import Process
 from cimend_fixer.repair.execute import execute
 from cimend_fixer.repair.further_checks import FurtherChecks
 from cimend_fixer.repair.installer import Installer

@@ -4,9 +4,9 @@ import asyncio
 import posixpath
 import time
 
+from cimend.commands.process import Process, shown
 from cimend.events.ci import Check
 from cimend.logs import reader, text
-from cimend_fixer.commands.process import Process, shown
 from cimend_fixer.repair.plan import Plan
 from cimend_fixer.repair.ports import Ports
 from cimend_fixer.repair.runs import Execution, Run

@@ -2,8 +2,8 @@
 
 import re
 
+from cimend.commands import kinds
 from cimend.events.enums import Reason
-from cimend_fixer.commands import kinds
 from cimend_fixer.repair.checks import Checks
 from cimend_fixer.repair.ports import Attempt
 from cimend_fixer.repair.request import NotFixed

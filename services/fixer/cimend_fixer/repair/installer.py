@@ -7,11 +7,11 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from cimend.commands import kinds
+from cimend.commands.lockfiles import Lockfile
+from cimend.commands.process import Process, shown
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.lockfiles import Lockfile
-from cimend_fixer.commands.process import Process, shown
-from cimend_fixer.commands.script import commands_of
 from cimend_fixer.guard import manifests
 from cimend_fixer.repair.execute import execute
 from cimend_fixer.repair.plan import TOOLCHAIN_VIRTUALENV, Plan

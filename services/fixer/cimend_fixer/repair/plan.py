@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
+from cimend.commands import kinds
+from cimend.commands.calls import Call
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
 from cimend.events.repository_settings import Commands, Part, RepositorySettings
-from cimend_fixer.commands import kinds
-from cimend_fixer.commands.calls import Call
-from cimend_fixer.commands.script import commands_of
 
 FAILING = "failing check"
 SETUP_WORDS = frozenset({"install", "setup", "bootstrap", "deps", "dependencies", "venv", "corepack", "command"})

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from cimend.commands.process import Process
 from cimend.events.catalogue import FixAttempted, FixReproduced
 from cimend.events.ci import Check, Toolchain
 from cimend.events.enums import Reason
 from cimend.events.findings import Usage
-from cimend_fixer.commands.process import Process
 from cimend_fixer.guard.changes import Change
 from cimend_fixer.repair.runs import Execution, Run
 

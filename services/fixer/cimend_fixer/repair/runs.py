@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from cimend.commands.process import Process
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
 from cimend.events.enums import Category
 from cimend.events.findings import Reading
 from cimend.logs.text import Log
-from cimend_fixer.commands.process import Process
-from cimend_fixer.commands.script import commands_of
 
 TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND = 124, 126, 127
 LAST_CHARACTERS = 100_000  # how much of the end of the output is searched for the reason of a failure

@@ -5,13 +5,13 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from cimend.commands import lockfiles
+from cimend.commands.script import commands_of
 from cimend.core.untrusted import cut
 from cimend.events.catalogue import FixAttempted
 from cimend.events.findings import Gap, Usage
 from cimend.logs.redact import redact, redact_text
 from cimend.observability import telemetry
-from cimend_fixer.commands import lockfiles
-from cimend_fixer.commands.script import commands_of
 from cimend_fixer.guard import manifests, scripts
 from cimend_fixer.guard.changes import Author, identify
 from cimend_fixer.guard.rules import Guard

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
-from cimend_fixer.commands.script import commands_of
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # Named one by one: as root, all of /etc would include the machine's keys.

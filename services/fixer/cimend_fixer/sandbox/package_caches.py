@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
+from cimend.commands.script import commands_of
 from cimend.events.ci import Check
-from cimend_fixer.commands.script import commands_of
 
 # Each entry uses the first of its alternatives whose variable is set. The folders are listed one by one, since the
 # folders beside them hold tokens and logs.

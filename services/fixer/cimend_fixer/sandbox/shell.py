@@ -10,12 +10,12 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cimend.commands.process import Process
 from cimend.config.settings import Settings
 from cimend.core import processes
 from cimend.events.ci import SANDBOX_HOME, Check
 from cimend.logs.clip import Clip
 from cimend_fixer import tracing
-from cimend_fixer.commands.process import Process
 from cimend_fixer.repair.runs import TIMED_OUT, Execution
 from cimend_fixer.sandbox import job_environment, package_caches
 from cimend_fixer.sandbox.network.gateway import Gateway

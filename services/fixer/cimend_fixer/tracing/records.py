@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cimend_fixer.commands.process import Process
+from cimend.commands.process import Process
 
 
 def read_processes(records: Path, root: Path, after: str | None = None) -> tuple[Process, ...] | None:

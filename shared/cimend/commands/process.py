@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from cimend.commands.calls import FETCHING_LAUNCHERS, Call, resolve
 from cimend.events.ci import Check
-from cimend_fixer.commands.calls import FETCHING_LAUNCHERS, Call, resolve
 
 
 @dataclass(frozen=True, eq=False)

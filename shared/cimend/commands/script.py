@@ -11,9 +11,9 @@ from itertools import pairwise
 import tree_sitter
 import tree_sitter_bash
 
+from cimend.commands.calls import SHELLS, name_of
+from cimend.commands.process import Process
 from cimend.events.ci import Check
-from cimend_fixer.commands.calls import SHELLS, name_of
-from cimend_fixer.commands.process import Process
 
 MAX_NESTED_SHELLS = 5
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")

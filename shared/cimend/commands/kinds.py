@@ -3,8 +3,8 @@
 import re
 
 from cimend import checkers
-from cimend_fixer.commands.calls import FETCHING_LAUNCHERS, Call, launched, name_of
-from cimend_fixer.commands.process import Process
+from cimend.commands.calls import FETCHING_LAUNCHERS, Call, launched, name_of
+from cimend.commands.process import Process
 
 INSTALLERS = (
     *("pip install", "uv pip install", "uv sync", "uv lock", "poetry install", "poetry check", "poetry sync"),

@@ -1,0 +1,14 @@
+"""Advice that more than one service gives."""
+
+import json
+
+from cimend.events.findings import Advice
+
+SET_A_KEY = Advice("To let Claude try failures like this one, set `ANTHROPIC_API_KEY` where cimend runs.")
+
+
+def setting(purpose: str, name: str, value: str | list[str]) -> Advice:
+    """A line for the repository's settings. JSON's strings and lists are TOML's too."""
+    return Advice(
+        f"{purpose}, add this to `.cimend.toml`:", f"{name} = {json.dumps(value, ensure_ascii=False)}", "toml"
+    )
