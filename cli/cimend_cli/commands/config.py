@@ -9,6 +9,7 @@ import platformdirs
 
 from cimend.config import settings as operator
 from cimend.config import tomlfile
+from cimend.config.command_line import default_data_dir
 from cimend.config.settings import Settings
 
 
@@ -18,7 +19,7 @@ def load(file: Path | None, *, trust_checkout: bool = True, **options: object) -
         name: str(value) if isinstance(value, Path) else value for name, value in options.items() if value is not None
     }
     table = {**msgspec.to_builtins(settings), **given}
-    data_dir = table["data_dir"] or platformdirs.user_data_path("cimend")
+    data_dir = table["data_dir"] or default_data_dir()
     table["data_dir"] = str(Path(data_dir).expanduser().resolve())
     return tomlfile.convert(table, Settings, "the command line")
 

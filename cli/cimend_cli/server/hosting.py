@@ -67,7 +67,7 @@ async def hosting(
         raise Problem("set CIMEND_NATS_URL, or use `cimend up`, which brings its own NATS")
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(connect(settings.nats_url, settings))
-        context = Context(settings, bus, local, bubblewrap, transient)
+        context = Context(settings, bus, local, bubblewrap, transient, folders)
 
         async def begin(start: Start) -> Service:
             return await stack.enter_async_context(start(context))
@@ -75,7 +75,7 @@ async def hosting(
         services = [await once_ready(settings.nats_url, partial(begin, start)) for start in starts]
         server = _Server(
             uvicorn.Config(
-                web.application(settings, bus, services, folders),
+                web.application(context, services),
                 lifespan="off",
                 ws="none",
                 log_config=None,

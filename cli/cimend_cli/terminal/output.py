@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.text import Text
 
+from cimend.config.command_line import CommandLine
 from cimend.events.catalogue import FixAttempted, RetryEvaluated
 from cimend.events.enums import Category, Standing
 from cimend.events.findings import CheckResult, Diagnosis, Line
@@ -23,6 +24,7 @@ class Output:
     def __init__(self, as_json: bool, *, to_stderr: bool = False) -> None:
         self.as_json = as_json
         self.console = console(stderr=as_json or to_stderr)
+        self.command = CommandLine()  # for hints; replaced once the settings say where the server is
 
     def result(self, result: Mapping[str, Any]) -> None:
         if self.as_json:
@@ -74,7 +76,7 @@ class Output:
             for gap in ending.get("gaps") or ():
                 self.row("not proved", gap["detail"], CARE)
             if first["status"] == Status.ESCALATED:
-                self.row("look again", f"cimend replay {first['failure_id']}", QUIET)
+                self.row("look again", self.command("replay", first["failure_id"]), QUIET)
 
     def patch(self, patch: bytes) -> None:
         lines = patch.decode(errors="replace").replace("\r", "").splitlines()

@@ -8,7 +8,9 @@ from pathlib import Path
 from litestar.types import ControllerRouterHandler
 
 from cimend.bus.connection import Bus
+from cimend.config.command_line import CommandLine
 from cimend.config.settings import Settings
+from cimend.core import disk
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,16 @@ class Context:
     local: bool = False  # all services run here for one person, so a path on this disk may be a repository
     bubblewrap: Path | None = None
     transient: bool = False  # it serves one command, and stops when that is done
+    folders: Sequence[Path] = ()  # of the servers that this process runs itself
+
+    @property
+    def command(self) -> CommandLine:
+        """Writes the commands that reach this server."""
+        return CommandLine.local(self.settings) if self.local else CommandLine.deployed(self.settings)
+
+    @property
+    def storage_trouble(self) -> str | None:
+        return disk.shortage(*self.folders) or self.bus.jetstream.trouble
 
     @property
     def grace_seconds(self) -> float:

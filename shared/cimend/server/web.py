@@ -5,7 +5,6 @@ import math
 from collections.abc import Awaitable, Sequence
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import prometheus_client
@@ -19,14 +18,13 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ControllerRouterHandler
 
-from cimend.bus.connection import Bus
 from cimend.bus.streams import OUTAGES
 from cimend.config.settings import Settings
 from cimend.core import disk
 from cimend.core.errors import Problem, Unavailable
 from cimend.observability import prometheus
 from cimend.server.auth import token_guard
-from cimend.server.service import Service
+from cimend.server.service import Context, Service
 
 MEASURE_SECONDS = 2
 ERROR = {
@@ -37,14 +35,11 @@ ERROR = {
 logger = structlog.get_logger()
 
 
-def application(settings: Settings, bus: Bus, services: Sequence[Service], folders: Sequence[Path] = ()) -> Litestar:
-    """`folders` are those of the servers that this process runs itself."""
-
-    def storage_trouble() -> str | None:
-        return disk.shortage(*folders) or bus.jetstream.trouble
+def application(context: Context, services: Sequence[Service]) -> Litestar:
+    settings, bus = context.settings, context.bus
 
     async def refuse_writes_without_room(request: Request[Any, Any, Any]) -> None:
-        if request.method == "POST" and (why := disk.shortage(*folders)):
+        if request.method == "POST" and (why := disk.shortage(*context.folders)):
             raise Unavailable(why)
 
     @get("/healthz", include_in_schema=False)
@@ -55,7 +50,7 @@ def application(settings: Settings, bus: Bus, services: Sequence[Service], folde
 
     @get("/readyz", include_in_schema=False)
     async def readyz() -> dict[str, str]:
-        if why := storage_trouble():
+        if why := context.storage_trouble:
             raise ServiceUnavailableException(why)
         if not bus.client.is_connected:
             raise ServiceUnavailableException("NATS is not connected")
@@ -66,7 +61,7 @@ def application(settings: Settings, bus: Bus, services: Sequence[Service], folde
     @get("/metrics", include_in_schema=False)
     async def metrics() -> Response[bytes]:
         prometheus.NATS_UP.set(bus.client.is_connected)
-        prometheus.STORAGE_UP.set(not storage_trouble())
+        prometheus.STORAGE_UP.set(not context.storage_trouble)
         await asyncio.gather(
             *(_measure(prometheus.QUEUE_DEPTH.labels(s.name), s.queue_depth()) for s in services),
             *(_measure(prometheus.DEAD_LETTERS.labels(s.name), bus.dead_letters.count(s.name)) for s in services),

@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.text import Text
 from ruff import find_ruff_bin
 
+from cimend.config.command_line import CommandLine
 from cimend.config.settings import Settings
 from cimend.core.errors import Problem
 from cimend.core.git import AUTHOR, Git
@@ -82,6 +83,7 @@ async def demonstrate(settings: Settings, sample: Path, output: Output) -> None:
         if result.get("status") != expected:
             raise Problem(f"the demo expected this to end as {expected}, not as {result.get('status')}")
 
+    output.command = CommandLine.local(settings)
     sample.mkdir()
     await git("init", "-q", "--initial-branch=main")
     await commit("Price a basket", SAMPLE)

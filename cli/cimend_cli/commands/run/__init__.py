@@ -53,9 +53,12 @@ def run(
         raise UsageError("--repair sends its fix to the server; to keep one here, use: cimend repair --apply")
 
     import asyncio
+    from contextlib import AbstractAsyncContextManager
 
+    from cimend.config.command_line import CommandLine
     from cimend_cli.commands import config as settings
     from cimend_cli.commands.run import runner
+    from cimend_cli.embedded.data_dir import Address
     from cimend_cli.server import discovery
     from cimend_cli.terminal.output import Output
 
@@ -63,12 +66,12 @@ def run(
     invocation = runner.Invocation(
         command, Path.cwd(), dict(os.environ), job, wait, apply, timeout, repo, repair, config, leg
     )
-    status, result = asyncio.run(
-        runner.run(
-            invocation,
-            lambda: discovery.find_or_start(settings.load(config, trust_checkout=False, data_dir=data_dir)),
-            output,
-        )
-    )
+
+    def find_server() -> AbstractAsyncContextManager[Address]:
+        chosen = settings.load(config, trust_checkout=False, data_dir=data_dir)
+        output.command = CommandLine.in_this_shell(chosen, config)
+        return discovery.find_or_start(chosen)
+
+    status, result = asyncio.run(runner.run(invocation, find_server, output))
     output.result(result)
     return status

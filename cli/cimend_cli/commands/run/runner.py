@@ -242,7 +242,7 @@ async def _show_outcome(
     elif fix and (partial := fix["partial"]) and partial["patch_file"]:
         output.partial(partial, await checkout.command_to_apply_partial(Path(partial["patch_file"])))
     if history.status is Status.ESCALATED and not history.on_github:
-        output.row("dismiss it", f"cimend dismiss {history.failure.failure_id}", QUIET)
+        output.row("dismiss it", output.command("dismiss", history.failure.failure_id), QUIET)
     if apply and not result.get("applied"):
         is_dry = fix and fix["reason"] == Reason.DRY_RUN
         notes.warn("this is a dry run, so nothing was applied" if is_dry else "there is no proved fix to apply")

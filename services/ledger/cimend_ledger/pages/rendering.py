@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -11,6 +11,7 @@ from litestar import MediaType, Request, Response
 
 from cimend.events.enums import Category
 from cimend.server.auth import Token
+from cimend.server.service import Context
 from cimend_ledger.pages import charts, formatting
 
 if TYPE_CHECKING:
@@ -28,8 +29,11 @@ _MISLEADING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud8
 
 @dataclass(frozen=True)
 class Pages:
-    token: Token
-    jaeger_url: str | None
+    context: Context
+
+    @cached_property
+    def token(self) -> Token:
+        return Token.of(self.context.settings)
 
     def render(self, request: Request[Any, Any, Any], name: str, status: int = 200, **values: Any) -> Response[str]:
         asked = {key: value for key, value in request.query_params.items() if value and key != "token"}
@@ -38,7 +42,13 @@ class Pages:
             query = urlencode({key: value for key, value in (asked | changes).items() if value})
             return f"{path}?{query}" if query else path
 
-        common = {"asked": asked, "link": link, "path": request.url.path, "jaeger": self.jaeger_url}
+        common = {
+            "asked": asked,
+            "link": link,
+            "path": request.url.path,
+            "jaeger": self.context.settings.jaeger_url,
+            "command": self.context.command,  # command("replay", id) works as pasted
+        }
         page = _templates().get_template(name).render(common | values, now=datetime.now(UTC), request=request)
         secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
         cookies = [self.token.cookie(secure)] if "token" in request.query_params and self.token.admits(request) else []

@@ -13,7 +13,7 @@ from cimend.bus import alarms
 from cimend.bus.streams import OUTAGES
 from cimend.projections.failure_history import UNDER_WAY
 from cimend.server import web
-from cimend.server.auth import Token, token_guard
+from cimend.server.auth import token_guard
 from cimend.server.service import Context
 from cimend_ledger import metrics, queries
 from cimend_ledger.api import Cursor, Number, Text
@@ -36,7 +36,7 @@ Asked = Request[Any, Any, Any]
 
 
 def router(context: Context, pool: Pool) -> Router:
-    bus, pages = context.bus, Pages(Token.of(context.settings), context.settings.jaeger_url)
+    bus, pages = context.bus, Pages(context)
 
     async def trouble() -> dict[str, Any]:
         try:
