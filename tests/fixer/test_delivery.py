@@ -5,12 +5,14 @@ from msgspec.structs import replace
 
 from cimend.config.policy import Policy, tighten
 from cimend.config.settings import Settings
+from cimend.core.git import CIMEND
 from cimend.events import catalogue as ev
 from cimend.events.ci import Check, Pull
 from cimend.events.enums import Category, Mode, Reason, Unproved
 from cimend.events.findings import CheckResult, Gap
 from cimend.events.repository_settings import RepositorySettings
 from cimend.forge import commits
+from cimend_fixer.delivery.conventions import Conventions
 from cimend_fixer.delivery.message import commit_message
 from cimend_fixer.delivery.method import Branch, Method, choose, is_pushable, why_fork_is_read_only
 from cimend_fixer.repair.request import NotFixed
@@ -112,7 +114,8 @@ def test_of_partial_proofs_only_a_changed_expectation_can_be_allowed_and_only_by
 def test_the_commit_says_what_failed_and_what_passes_and_closes_no_issue():
     order = order_for(failure(run(1)))
     checks = (CheckResult("failing check", "ruff check .", True, 1, ""),)
-    message = commit_message(order, ev.FixAttempted("f", 1, "Claude", "fixes #7", True, 1, checks=checks, change="c1"))
+    attempt = ev.FixAttempted("f", 1, "Claude", "fixes #7", True, 1, checks=checks, change="c1")
+    message = commit_message(order, attempt, Conventions(), CIMEND)
     assert message.partition(f"{commits.FAILURE}:")[0] == (
         "Fix: fixes #\u200b7\n\nWhat failed:\n\n    app.py:1:8: F401 `os` imported but unused\n\n"
         "What passed on this tree, in cimend's own clone:\n\n    ruff check .\n\n"

@@ -63,9 +63,15 @@ def test_a_report_is_a_build_of_one_job_and_keeps_its_variables_only_for_a_check
         reports.build_of(replace(REPORT, directory="../elsewhere"), run(1), is_local=True)
 
 
-def test_only_the_revert_of_cimends_own_commit_counts():
+@pytest.mark.parametrize(
+    "subject",
+    ["Fix: apply ruff", "fix: apply ruff", "[lint] Apply ruff (#13)", "fix: apply ruff (#13)\n\n* fix: apply ruff"],
+)
+def test_only_the_revert_of_cimends_own_commit_counts(subject):
     trailers = "\n\nCimend-Failure: f1\nCimend-Fingerprint: 1:abc\nCimend-Change: c1"
-    history = {"a" * 40: f"Fix: apply ruff{trailers}", "b" * 40: f"Add dark mode (#12){trailers}"}
+    body = f"\n\nWhat failed:\n\n    F401{trailers}"
+    history = {"a" * 40: subject + body, "b" * 40: f"Add dark mode (#12){trailers}"}
+    history["c" * 40] = f"Fix: dark mode (#12)\n\n* Fix: dark mode\n\n* Fix: apply ruff{body}"
     history |= {f"revert of {commit[0]}": f"Revert\n\nThis reverts commit {commit}." for commit in history}
     assert [fact.event for fact in reverts.facts("shop", history)] == [
         ev.FixReverted("f1", "1:abc", "c1", "revert of a")

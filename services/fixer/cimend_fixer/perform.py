@@ -1,18 +1,20 @@
 """The fixer's slow work: one commit's failures get the fix of their own job, or a repair in a clone."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cimend.bus.blobs import Blobs
 from cimend.bus.worker import HeldLease
 from cimend.config.settings import Settings
-from cimend.core.git import CheckoutMoved
+from cimend.core.git import CIMEND, CheckoutMoved
 from cimend.events.catalogue import BranchRemoved, FixFinished
 from cimend.events.ci import OnDisk
 from cimend.events.ids import FailureId
 from cimend.forge.github import GitHub
 from cimend.observability import telemetry
 from cimend_fixer import job_fix
+from cimend_fixer.delivery import conventions
 from cimend_fixer.delivery.batch import Batch, cancelled
 from cimend_fixer.delivery.checkout import LocalCheckout
 from cimend_fixer.delivery.destination import Destination, Fix
@@ -55,9 +57,11 @@ class Fixer:
             return endings
         if endings := [ending for order in orders if not order.job_fix and (ending := triage.ending(order))]:
             return endings
-        async with scratch_clone(await destination.origin(), failure.run.commit, failure.merge) as worktree:
+        author, history = self.settings.commit_author or CIMEND, await destination.usual_commits(failure.run.commit)
+        async with scratch_clone(await destination.origin(), failure.run.commit, failure.merge, author) as worktree:
             declined = {*(await lease.confirm()).declined, *await destination.earlier_changes()}
-            batch, judged = Batch(destination, worktree, lease), dict[FailureId, Judged]()
+            usual = await asyncio.to_thread(conventions.detect, await conventions.telling_files(worktree), history)
+            batch, judged = Batch(destination, worktree, lease, usual, author), dict[FailureId, Judged]()
             for order in orders:
                 if fix := order.job_fix:
                     with telemetry.span("fix guard"):
@@ -94,6 +98,12 @@ class Fixer:
     def _destination(self, order: FixOrder) -> Destination:
         if isinstance(location := order.failure.repository.location, OnDisk):
             return LocalCheckout.of(location, order, self.settings.dry_run)
+        settings = self.settings
         return GitHubDestination(
-            self.github, order.failure, order.mode(self.settings), bool(order.offer), self.settings.dry_run
+            self.github,
+            order.failure,
+            order.mode(settings),
+            bool(order.offer),
+            settings.dry_run,
+            bool(settings.commit_author),
         )

@@ -11,12 +11,17 @@ from cimend.core.disk import NO_ROOM
 from cimend.core.errors import Problem, TransientError
 
 TIMEOUT_SECONDS = 600
-AUTHOR = {
-    "GIT_AUTHOR_NAME": "cimend",
-    "GIT_AUTHOR_EMAIL": "cimend@cimend.invalid",
-    "GIT_COMMITTER_NAME": "cimend",
-    "GIT_COMMITTER_EMAIL": "cimend@cimend.invalid",
-}
+CIMEND = "cimend <cimend@cimend.invalid>"
+
+
+def identity(author: str) -> dict[str, str]:
+    """The variables that make `Name <address>` the author and the committer."""
+    name, _, address = author.removesuffix(">").partition(" <")
+    parts = {"NAME": name, "EMAIL": address}
+    return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
+
+
+AUTHOR = identity(CIMEND)
 
 
 class GitError(Problem):

@@ -1,5 +1,6 @@
 """The contents of a repository's .cimend.toml, as an event carries them."""
 
+import re
 from enum import auto
 from typing import Annotated
 
@@ -106,6 +107,8 @@ class RepositorySettings(Commands):
     comments: bool = True
     rules: Annotated[tuple[Rule, ...], Meta(max_length=100)] = ()
     borrow: tuple[str, ...] = ()  # more ignored paths that a local check needs
+    commit_subject: str | None = None  # without these two, cimend follows what the repository's history and files show
+    sign_off: bool | None = None
 
     mode: Mode | None = None
     confidence_threshold: Percent | None = None
@@ -118,3 +121,17 @@ class RepositorySettings(Commands):
     max_tool_changed_lines: Positive | None = None
     protected_paths: tuple[str, ...] = ()
     category: dict[Category, ForCategory] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.commit_subject is not None and (fault := _fault_of_subject(self.commit_subject)):
+            raise ValueError(f"commit_subject: {fault}")
+
+
+def _fault_of_subject(template: str) -> str | None:
+    if not (template.strip() and template.isprintable() and len(template) <= 100):
+        return 'write one line of at most 100 characters, such as "chore: {summary}"'
+    if unknown := re.search(r"\{[^{}]*\}|[{}]", re.sub(r"\{(?:summary|Summary|job)\}", " ", template)):
+        return f"{unknown[0]!r} is not one of {{summary}}, {{Summary}} and {{job}}"
+    if skips := re.search(r"(?i)\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]", template):
+        return f"take {skips[0]} out, since cimend learns from CI's next run whether a fix worked"
+    return None

@@ -143,7 +143,9 @@ class GitSide:
         return self.git("show", f"{request.query['ref']}:{unquote(path)}")
 
     def _commit(self, sha):
-        return {"sha": sha, "commit": {"message": self.text("log", "-1", "--format=%B", sha)}}
+        name, email, parents, message = self.text("log", "-1", "--format=%an%n%ae%n%P%n.%B", sha).split("\n", 3)
+        commit = {"message": message[1:], "author": {"name": name, "email": email}}
+        return {"sha": sha, "commit": commit, "parents": [{"sha": each} for each in parents.split()]}
 
     @route("GET", f"{REPO}/branches/(.+)")
     def get_branch(self, request, name):
@@ -204,10 +206,13 @@ class GitSide:
     @route("POST", f"{REPO}/git/commits")
     def create_commit(self, request):
         wanted = request.json
-        sha = self.text("commit-tree", wanted["tree"], "-p", *wanted["parents"], stdin=wanted["message"].encode())
+        author = wanted.get("author") or {"name": self.login, "email": f"41+{self.login}@users.noreply.github.com"}
+        names = {f"GIT_AUTHOR_{part.upper()}": author[part] for part in ("name", "email")}
+        message = wanted["message"].encode()
+        sha = self.text("commit-tree", wanted["tree"], "-p", *wanted["parents"], stdin=message, **names)
         if not {"author", "committer"} & set(wanted):
             self.signed.add(sha)
-        return Reply(shaped("GitCommit", {"sha": sha}), 201)
+        return Reply(shaped("GitCommit", {"sha": sha, "author": author}), 201)
 
     @route("POST", f"{REPO}/git/refs")
     def create_ref(self, request):

@@ -10,6 +10,7 @@ from cimend.config.policy import Policy
 from cimend.core.errors import TransientError, Unavailable
 from cimend.events.catalogue import FixAttempted, FixFinished
 from cimend.observability import telemetry
+from cimend_fixer.delivery.conventions import Conventions
 from cimend_fixer.delivery.destination import Destination, Fix
 from cimend_fixer.delivery.message import commit_message
 from cimend_fixer.delivery.method import is_pushable
@@ -40,6 +41,8 @@ class Batch:
     destination: Destination
     worktree: GitWorktree
     lease: HeldLease[State]
+    conventions: Conventions
+    author: str  # of the worktree's commits
     revalidate: Revalidate | None = None  # without it, the fixes are for the failed commit alone
     fixes: list[Fix] = field(default_factory=list)
 
@@ -48,7 +51,7 @@ class Batch:
         if self.destination.pushes and not is_pushable(attempt.gaps, policy):
             # It is not committed, so the fixes that are pushed do not rest on it.
             return [Fix(order, attempt).as_patch(PARTLY_PROVED)]
-        message = commit_message(order, attempt).encode(errors="replace")
+        message = commit_message(order, attempt, self.conventions, self.author).encode(errors="replace")
         self.fixes.append(Fix(order, attempt, await self.worktree.commit(tree, message)))
         return []
 

@@ -12,6 +12,7 @@ from cimend.events.catalogue import FixFinished
 from cimend.events.ci import OnDisk
 from cimend.events.enums import Outcome, Reason
 from cimend.forge import commits
+from cimend_fixer.delivery.conventions import HISTORY_DEPTH, PastCommit
 from cimend_fixer.delivery.destination import Confirm, Fix, Rebase, branch_for
 from cimend_fixer.state import FixOrder
 from cimend_fixer.workspace.clone import Local, Origin
@@ -49,6 +50,11 @@ class LocalCheckout:
 
     async def earlier_changes(self) -> set[str]:
         return set()  # a local branch costs nothing, and the same mistake is easily made twice
+
+    async def usual_commits(self, failed: str) -> list[PastCommit]:
+        options = f"-{HISTORY_DEPTH}", "-z", "--no-show-signature", "--format=%an%n%P%n%B"
+        listed = (each.split("\n", 2) for each in (await self.git.ask("log", *options, failed, "--") or "").split("\0"))
+        return [PastCommit(each[0], len(each[1].split()), each[2]) for each in listed if len(each) == 3]
 
     async def save_partial_patch(self, order: FixOrder, patch: bytes) -> str | None:
         if self.dry_run:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cimend.events.catalogue import FixAttempted, FixFinished
 from cimend.events.enums import Outcome, Proof, Reason
 from cimend.forge import commits
+from cimend_fixer.delivery.conventions import PastCommit
 from cimend_fixer.state import FixOrder
 from cimend_fixer.workspace.clone import Origin
 from cimend_fixer.workspace.trees import Commit
@@ -44,6 +45,9 @@ class Destination(Protocol):
 
     async def earlier_changes(self) -> set[str]:
         """Returns the ids of cimend's earlier changes on the branch. If one applies again, a person has undone it."""
+
+    async def usual_commits(self, failed: str) -> list[PastCommit]:
+        """Returns the latest commits that show how the repository writes them. A scratch clone may have only one."""
 
     @property
     def pushes(self) -> bool:

@@ -16,7 +16,8 @@ from cimend.events.enums import Mode, Outcome, Reason
 from cimend.forge import commits, permissions
 from cimend.forge.github import Api, GitHub
 from cimend.http.responses import Refused
-from cimend_fixer.delivery import pushing, rulesets
+from cimend_fixer.delivery import message, pushing, rulesets
+from cimend_fixer.delivery.conventions import HISTORY_DEPTH, PastCommit
 from cimend_fixer.delivery.destination import Confirm, Fix, Rebase, branch_for
 from cimend_fixer.delivery.method import Branch, Method, choose, may_push, why_fork_is_read_only
 from cimend_fixer.state import FixOrder
@@ -35,6 +36,12 @@ class GitHubDestination:
     mode: Mode
     is_asked: bool  # a person has asked for the fix to be applied
     dry_run: bool
+    has_author: bool = False  # the operator has named one
+
+    @property
+    def _signs(self) -> bool:
+        """GitHub signs an App's commits only if they name no author of their own."""
+        return self.github.is_app and not self.has_author
 
     @property
     def pushes(self) -> bool:
@@ -63,7 +70,7 @@ class GitHubDestination:
         api = await self._api(contents="read")
         if not (found := await api.find(f"/branches/{quote(name)}")):
             return None
-        protected = await rulesets.is_protected(api, found, signs=self.github.is_app)
+        protected = await rulesets.is_protected(api, found, signs=self._signs)
         return Branch(protected, await self._history(found["commit"]["sha"]))
 
     async def _failed_branch(self) -> Branch | None:
@@ -85,7 +92,7 @@ class GitHubDestination:
         if run.queued or (run.fork and not run.pull):
             return []
         branch = await self._failed_branch()
-        pushed = {commits.trailer(commits.FAILURE, message): sha for sha, message in (branch.history if branch else ())}
+        pushed = {commits.trailer(commits.FAILURE, said): sha for sha, said in (branch.history if branch else ())}
         if branch and branch.head == run.commit:
             return []
         if not run.fork and (opened := await self._opened_before(orders[0])):
@@ -111,6 +118,16 @@ class GitHubDestination:
         run = self.failure.run
         history = [] if run.fork and not run.pull else await self._history(run.commit)
         return {change for _, said in history if (change := commits.trailer(commits.CHANGE, said))}
+
+    async def usual_commits(self, failed: str) -> list[PastCommit]:
+        """Reads the default branch, since drafts on other branches often ignore the rules."""
+        api, start = await self._api(contents="read"), self.failure.repository.default_branch or failed
+        return [
+            PastCommit(
+                (each["commit"]["author"] or {}).get("name", ""), len(each["parents"]), each["commit"]["message"]
+            )
+            for each in await api.find("/commits", sha=start, per_page=HISTORY_DEPTH) or ()
+        ]
 
     async def save_partial_patch(self, order: FixOrder, patch: bytes) -> None:
         return None  # the comment shows it
@@ -177,12 +194,12 @@ class GitHubDestination:
         api = await self._api(contents="read")
         if not (await api.get("")).get("has_pull_requests", True):
             return "The fix needs a pull request, and those are turned off in this repository."
-        return await rulesets.why_no_new_branch(api, branch, signs=self.github.is_app)
+        return await rulesets.why_no_new_branch(api, branch, signs=self._signs)
 
     async def _push(self, worktree: GitWorktree, base: str, branch: str, *, exists: bool) -> str:
         # An App may push to a fork's pull request with git, but the API serves it only where it is installed.
         fork = self.failure.run.fork
-        if self.github.is_app and not fork:
+        if self._signs and not fork:
             return await pushing.through_api(await self._api(contents="write"), worktree, base, branch, exists)
         return await pushing.through_git(await self._remote("write", fork), worktree, base, branch, exists)
 
@@ -193,13 +210,10 @@ class GitHubDestination:
         api = await self._api(contents="write", pull_requests="write")
         pulls = await self._pulls_from(name)
         if not pulls:
-            # Indented text is a code block, and the messages hold nothing that can mention or close.
-            title, _, body = (
+            title, body = message.pull_request(
                 await worktree.git("log", "--reverse", "--format=%B", f"{base}..{worktree.head_commit.id}")
-            ).partition("\n")
-            body = re.sub(r"(?m)^Cimend-.*\n?", "", body) + (
-                f"\nThe failed run: {url}" if (url := self.failure.run.url) else ""
             )
+            body += f"\nThe failed run: {url}" if (url := self.failure.run.url) else ""
             try:
                 wanted = {"title": title, "body": body.strip(), "head": name, "base": self.failure.run.branch}
                 pulls = [(await api.send("POST", "/pulls", json=wanted)).json()]

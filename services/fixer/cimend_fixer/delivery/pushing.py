@@ -12,6 +12,7 @@ from cimend.core.git import GitError
 from cimend.forge import permissions
 from cimend.forge.github import Api
 from cimend.http.responses import Refused
+from cimend_fixer.delivery.message import signed_off_by
 from cimend_fixer.workspace.clone import Remote
 from cimend_fixer.workspace.trees import Entry
 from cimend_fixer.workspace.worktree import GitWorktree
@@ -64,8 +65,7 @@ async def through_api(api: Api, worktree: GitWorktree, base: str, branch: str, e
             made = await _create_tree(api, worktree, base_tree, tree)
             if made != tree:
                 raise Rejected(f"It built the tree {made}, which is not the validated {tree}.")
-            wanted = {"message": await git("log", "-1", "--format=%B", commit), "tree": tree, "parents": [parent]}
-            parent = (await api.send("POST", "/git/commits", json=wanted)).json()["sha"]
+            parent = await _create_commit(api, await git("log", "-1", "--format=%B", commit), tree, parent)
         if exists:
             await api.send("PATCH", f"/git/refs/heads/{quote(branch)}", json={"sha": parent, "force": False})
         else:
@@ -77,6 +77,15 @@ async def through_api(api: Api, worktree: GitWorktree, base: str, branch: str, e
             raise Rejected(NEEDS_WORKFLOWS) from None
         raise Rejected(refusal.said) from None
     return parent
+
+
+async def _create_commit(api: Api, message: str, tree: str, parent: str) -> str:
+    """GitHub chooses the author, and a sign-off must name that one. So a commit that has one is made twice."""
+    wanted = {"message": message, "tree": tree, "parents": [parent]}
+    made = (await api.send("POST", "/git/commits", json=wanted)).json()
+    if (signed_off := signed_off_by("{name} <{email}>".format_map(made["author"]), message)) != message:
+        made = (await api.send("POST", "/git/commits", json=wanted | {"message": signed_off})).json()
+    return str(made["sha"])
 
 
 async def _create_tree(api: Api, worktree: GitWorktree, base: str, tree: str) -> str:

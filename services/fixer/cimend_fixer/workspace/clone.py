@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cimend.core.errors import TransientError
-from cimend.core.git import AUTHOR, CheckoutMoved, Git, GitError
+from cimend.core.git import CIMEND, CheckoutMoved, Git, GitError, identity
 from cimend.core.scratch import Scratch
 from cimend.events.ci import Merge, workspace_of
 from cimend_fixer.workspace import ignored_files
@@ -40,12 +40,14 @@ Origin = Remote | Local
 
 
 @asynccontextmanager
-async def scratch_clone(origin: Origin, commit: str, merge: Merge | None = None) -> AsyncIterator[GitWorktree]:
+async def scratch_clone(
+    origin: Origin, commit: str, merge: Merge | None = None, author: str = CIMEND
+) -> AsyncIterator[GitWorktree]:
     folder = Scratch("fix")
     try:
         top = folder.path.resolve()
         checkout = origin.git.directory if isinstance(origin, Local) else Path(workspace_of(origin.name))
-        git = _isolated_git(top / "clone" / checkout.name)
+        git = _isolated_git(top / "clone" / checkout.name, author)
         git.directory.mkdir(parents=True)
         (top / "home" / TEMPORARY).mkdir(parents=True)
         await git("init", "-q", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
@@ -155,7 +157,7 @@ async def _mirror(origin: Local, scratch: Path, git: Git, commit: str) -> GitWor
     )
 
 
-def _isolated_git(directory: Path) -> Git:
+def _isolated_git(directory: Path, author: str) -> Git:
     """Returns a git that reads no user or system configuration, and has none of this process's secrets."""
     return Git(
         directory,
@@ -164,6 +166,6 @@ def _isolated_git(directory: Path) -> Git:
             **{name: os.environ[name] for name in GIT_NETWORK_VARIABLES if name in os.environ},
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
-            **AUTHOR,
+            **identity(author),
         },
     )

@@ -20,8 +20,8 @@ def _reverts(history: Mapping[str, str]) -> Iterator[FixReverted]:
         for reverted in re.findall(r"(?m)^This reverts commit ([0-9a-f]{40,64})", message)[:1]:
             said = history.get(reverted, "")
             mark, fingerprint = commits.trailer(commits.FAILURE, said), commits.trailer(commits.FINGERPRINT, said)
-            # A squashed pull request has the trailers too, but reverting that is no verdict on the fix.
-            if mark and fingerprint and said.startswith(commits.SUBJECT):
+            # Reverting a squashed pull request that merely got a fix is no verdict on the fix.
+            if mark and fingerprint and commits.is_own(said):
                 failure_id, _, round = mark.partition("_")
                 yield FixReverted(
                     FailureId(failure_id), fingerprint, commits.trailer(commits.CHANGE, said) or "", commit, round
