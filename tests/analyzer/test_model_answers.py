@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from cimend.events.enums import Category
 from cimend_analyzer.model_diagnosis import checked
@@ -29,6 +30,14 @@ def test_evidence_is_the_logs_own_line_however_it_was_quoted(quote):
 def test_a_quote_that_is_made_up_or_too_short_is_dropped_with_the_confidence_that_rested_on_it(quote):
     found = answer(evidence=[quote])
     assert (found.evidence, found.confidence) == ((), 50)
+
+
+def test_a_quote_that_recurs_means_the_line_where_the_job_failed():
+    failed = "FAILED test_rounding"
+    log = f"running test_rounding\n{'ok' * 50}\n{failed}\n{'ok' * 50}\nslowest: test_rounding\n".encode()
+    said = {"category": "test", "root_cause": "", "confidence": 90, "evidence": ["test_rounding"]}
+    by_rules = replace(diagnosis(), evidence=(failed,))
+    assert checked(json.dumps(said | {"fix_strategy": STRATEGY}), "a-model", log, by_rules).evidence == (failed,)
 
 
 def test_a_security_finding_by_the_rules_outranks_it():

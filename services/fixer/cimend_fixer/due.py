@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from cimend.bus.contracts import Task, Wait
 from cimend.config.policy import Policy
-from cimend.events.catalogue import BranchRemoved, FailureDetected, FixFinished
+from cimend.events.catalogue import BranchRemoved, FailureDetected, FixDelayed, FixFinished
 from cimend.events.ci import OnDisk, Result
 from cimend.events.enums import Complexity, Mode, Reason
 from cimend_fixer.state import FixOrder, State
@@ -54,6 +54,10 @@ def _batch_of(failure: FailureDetected) -> tuple[str, ...]:
 
 def _urgency(order: FixOrder) -> tuple[int, int]:
     return list(Complexity).index(order.diagnosis.fix_strategy.complexity), order.position
+
+
+def delayed(work: Work, why: str) -> list[FixDelayed]:
+    return [] if isinstance(work, StaleBranch) else [FixDelayed(order.failure.failure_id, why) for order in work]
 
 
 def give_up(work: Work, why: str) -> FixFinished | BranchRemoved:

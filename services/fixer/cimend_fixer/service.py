@@ -13,7 +13,7 @@ from cimend.forge.github import GitHub
 from cimend.observability import prometheus
 from cimend.server.outcomes import with_outcome_spans
 from cimend.server.service import Context, Service
-from cimend_fixer.due import due, give_up
+from cimend_fixer.due import delayed, due, give_up
 from cimend_fixer.evolve import FOLD
 from cimend_fixer.hosted import HostedFixer
 from cimend_fixer.perform import Fixer
@@ -29,7 +29,13 @@ async def start(context: Context) -> AsyncIterator[Service]:
     hosted = HostedFixer(settings, context.bus.blobs, context.bus.budget, github, sandbox)
     fixer = Fixer(settings, context.bus.blobs, github, hosted)
     worker = Worker(
-        FOLD, partial(due, settings), give_up, fixer.perform, settings.fix_slots, grace_seconds=context.grace_seconds
+        FOLD,
+        partial(due, settings),
+        give_up,
+        fixer.perform,
+        settings.fix_slots,
+        grace_seconds=context.grace_seconds,
+        delayed=delayed,
     )
     async with WorkerRunner(context.bus, with_outcome_spans(worker)).running(), _sandbox_alarm(sandbox, context):
         yield Service(FOLD.service, partial(context.bus.unfinished, FOLD.service))

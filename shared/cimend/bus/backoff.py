@@ -27,6 +27,7 @@ class Backoff:
     faults: int = 0
     waits: int = 0
     until: float = 0
+    is_recorded: bool = False  # the latest event of the work says that it is waiting
 
     def is_worth_retrying(self, error: Exception) -> bool:
         if isinstance(error, (Unavailable, LeaseLost, UnknownVersion, *OUTAGES)):

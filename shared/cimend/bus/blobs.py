@@ -51,6 +51,13 @@ class ObjectBucket:
             return None
         return contents.getvalue()
 
+    async def checksum(self, name: str) -> str | None:
+        """Of what is stored now. It changes under the same name when a secret is masked."""
+        try:
+            return (await self.store.get_info(name)).digest
+        except NotFoundError:
+            return None
+
     async def age(self, name: str) -> timedelta | None:
         try:
             written = (await self.store.get_info(name)).mtime

@@ -21,10 +21,12 @@ from cimend.bus.leases import Lease, LeaseLost
 from cimend.bus.scheduler import Scheduler
 from cimend.bus.streams import OUTAGES
 from cimend.bus.views import View, Views
+from cimend.core.errors import Unavailable
 from cimend.core.tasks import cancel
 from cimend.core.values import derive_id
 from cimend.events.catalogue import AnyEvent
 from cimend.events.entry import Cause, Entry
+from cimend.logs.redact import redact_text
 from cimend.observability import prometheus, telemetry
 
 POLL_SECONDS = 1.0
@@ -56,6 +58,7 @@ class Worker(Generic[S, W]):
     slots: int = 1
     backoff_seconds: float = 1.0
     grace_seconds: float = 10.0
+    delayed: Callable[[W, str], Iterable[AnyEvent]] = lambda *_: ()  # tells people why the work waits for a service
 
 
 class WorkerRunner(Generic[S, W]):
@@ -205,6 +208,7 @@ class WorkerRunner(Generic[S, W]):
 
         async def record(event: AnyEvent) -> None:
             await self._record(repository, task.cause, event, lease)
+            backoff.is_recorded = False
 
         try:
             with telemetry.span(f"{self._service} work", task.cause.traceparent):
@@ -223,6 +227,10 @@ class WorkerRunner(Generic[S, W]):
         try:
             await held.record(await self._worker.perform(task.work, held))
         except Exception as error:
+            if isinstance(error, Unavailable) and not backoff.is_recorded:
+                for event in self._worker.delayed(task.work, redact_text(str(error))):
+                    await held.record(event)
+                backoff.is_recorded = True
             if backoff.is_worth_retrying(error):
                 raise
             await held.record(await self._give_up(repository, task, error))

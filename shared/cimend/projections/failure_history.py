@@ -58,6 +58,7 @@ class FailureHistory(Value):
     reproduction: ev.FixReproduced | None = None
     attempts: tuple[ev.FixAttempted, ...] = ()
     fix: ev.FixFinished | None = None
+    delay: str | None = None  # why the work is waiting for another service, until its next step
     ended_at: datetime | None = None
     fault: Fault | None = None  # of the fix
     blames: tuple[Blame, ...] = ()
@@ -136,7 +137,11 @@ def evolve(history: FailureHistory | None, entry: Entry) -> FailureHistory | Non
             return replace(fresh, filing=event.filing, restart=event, restarted_at=entry.time, earlier=earlier)
     if history is None:
         return None
+    if isinstance(event, ev.AnalysisDelayed | ev.FixDelayed):
+        return history if history.ended else replace(history, delay=event.why)
     after = _continue(history, entry)
+    if after.delay and not isinstance(event, ev.FailureSteered | ev.DismissRequested):
+        after = replace(after, delay=None)
     if history.restart and isinstance(entry.event, ev.AnalysisCompleted):
         after = replace(after, round=entry.id[:8])
     return replace(after, ended_at=entry.time) if after.ended and not history.ended else after
@@ -245,6 +250,7 @@ def summarise(history: FailureHistory) -> dict[str, Any]:
         **(detection_outputs(filing, history.on_github) if filing else {}),
         "diagnosis": analysis and analysis.diagnosis,
         "route": analysis and analysis.route,
+        "fix_command": (analysis and analysis.fix_command) or None,
         "cost_usd": history.cost_usd,
         "fix": fix
         and {
@@ -255,6 +261,7 @@ def summarise(history: FailureHistory) -> dict[str, Any]:
             "attempts": len(history.attempts),
             "reason": fix.reason,
             "detail": fix.detail,
+            "advice": fix.advice,
             "fault": history.fault,
             "proof": fix.proof,
             "proved_in": history.proved_in,
