@@ -65,7 +65,10 @@ def test_a_rate_limit_queues_the_work_and_holds_up_no_other(machine, own_server,
     machine.checkout(FAILING_TEST, name="waits").check(*PYTEST, options=["--no-wait"])
     until(lambda: len(models.requests) == 2)
     assert machine.checkout(BROKEN_PROJECT).check(*RUFF).json["status"] == "proposed"
-    assert until(lambda: server.failures(repository="waits"))[0]["status"] == "analysing"
+    (waiting,) = until(lambda: server.failures(repository="waits"))
+    assert waiting["status"] == "analysing"
+    until(lambda: "The diagnosis is waiting" in server.request("GET", f"/failures/{waiting['id']}").text)
+    assert server.request("GET", f"/api/failures/{waiting['id']}").text.count('"analysis.delayed"') == 1
 
 
 def test_once_the_budget_is_spent_tools_go_on_and_the_rest_is_escalated(machine, own_server, models):

@@ -121,6 +121,27 @@ class Record:
         return replace(history, filing=replace(filing, forge_number=self.forge_number, suppression=suppression))
 
     @property
+    def fixed_round(self) -> int | None:
+        """The number of the last round that delivered a fix, counted from 1."""
+        return max((number for number, each in enumerate(self.latest.rounds, 1) if each.delivered), default=None)
+
+    @property
+    def fixed_in(self) -> FailureHistory | None:
+        return self.latest.rounds[number - 1] if (number := self.fixed_round) else None
+
+    @cached_property
+    def patches(self) -> list[str]:
+        """The digests of what its tries and its fixes changed."""
+        rounds = self.latest.rounds
+        fixes = [each.fix for each in rounds if each.fix]
+        digests = (
+            *(attempt.patch for each in rounds for attempt in each.attempts),
+            *(fix.patch for fix in fixes),
+            *(fix.partial.patch for fix in fixes if fix.partial),
+        )
+        return list(dict.fromkeys(filter(None, digests)))
+
+    @property
     def trace_id(self) -> str | None:
         return telemetry.trace_id(self.entries[self._last(ev.FailureDetected) or 0].traceparent)
 

@@ -1,6 +1,7 @@
-"""A failure's page and its logs."""
+"""A failure's page, its logs and its patches."""
 
 import asyncio
+from collections import OrderedDict
 from typing import Annotated, Any
 
 from litestar import Request, Response, get
@@ -8,54 +9,120 @@ from litestar.exceptions import NotFoundException
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, QueryParameter
 
+from cimend.bus.blobs import Blobs
 from cimend.bus.connection import Bus
-from cimend_ledger import queries
+from cimend.events.findings import CheckResult
+from cimend.projections.failure_history import FailureHistory
+from cimend.wording import diagnosis, hand_over
+from cimend_ledger import local_fixes, queries, related
 from cimend_ledger.api import Text
 from cimend_ledger.database import Pool, ask
-from cimend_ledger.pages import listing, timeline
-from cimend_ledger.pages.rendering import Pages
+from cimend_ledger.pages import diffs, listing, outcome, taking, timeline
+from cimend_ledger.pages.rendering import HEADERS, Pages
 from cimend_ledger.records import Record
 
+EXCERPTS_KEPT = 32
+
 Asked = Request[Any, Any, Any]
+LineNumber = Annotated[int | None, QueryParameter(ge=1, le=2**40)]
+
+
+class _Excerpts:
+    """An open page asks again every second, and a log may have 128 MB, so the latest excerpts are kept."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._kept: OrderedDict[object, listing.Excerpts] = OrderedDict()
+
+    async def of(self, history: FailureHistory) -> listing.Excerpts | None:
+        failure = history.failure
+        if not (checksum := await self._blobs.bucket.checksum(failure.log)):
+            return None
+        if not (found := self._kept.pop(key := (checksum, failure.reading, _quotes(history)), None)):
+            if (log := await self._blobs.get(failure.log)) is None:
+                return None
+            found = await asyncio.to_thread(listing.excerpts, log, failure.reading, _quotes(history))
+        self._kept[key] = found
+        if len(self._kept) > EXCERPTS_KEPT:
+            self._kept.popitem(last=False)
+        return found
 
 
 def handlers(bus: Bus, pool: Pool, pages: Pages) -> list[HTTPRouteHandler]:
+    excerpts = _Excerpts(bus.blobs)
+
     async def record_of(id: str) -> Record:
         if not (record := await ask(pool, queries.failure, id)):
             raise NotFoundException("There is no such failure.")
         return record
 
-    async def blob(digest: str | None) -> bytes | None:
-        return await bus.blobs.get(digest) if digest else None
+    async def diffs_of(record: Record) -> dict[str, diffs.Diff]:
+        stored = await asyncio.gather(*map(bus.blobs.get, record.patches))
+        found = {digest: data for digest, data in zip(record.patches, stored, strict=True) if data}
+        return {digest: await asyncio.to_thread(diffs.read, data) for digest, data in found.items()}
 
     @get("/failures/{id:str}")
     async def failure(request: Asked, id: FromPath[str]) -> Response[str]:
         record = await record_of(id)
         history = record.history
-        digests = list({attempt.patch for each in history.rounds for attempt in each.attempts if attempt.patch})
-        log, *patches = await asyncio.gather(*map(blob, (history.failure.log, *digests)))
+        log, shown, local, others = await asyncio.gather(
+            excerpts.of(history),
+            diffs_of(record),
+            local_fixes.inspect(history.failure, record.fixed_in.fix if record.fixed_in else None),
+            ask(pool, related.find, record),
+        )
+        to_take = outcome.standing_fix(record, local)
         return pages.render(
             request,
             "failure.html",
             record=record,
             history=history,
+            state=(state := outcome.of(record, local)),
+            hand_over=hand_over.of(history) if state.is_handed_over else None,
+            to_take=to_take,
+            steps=to_take and taking.steps(to_take, local, shown.get(taking.patch_of(to_take) or "")),
+            verdict=history.analysis and diagnosis.verdict(history.analysis.diagnosis),
+            related=others,
             timeline=timeline.of(record),
-            log=None if log is None else await asyncio.to_thread(listing.around_evidence, log, history),
-            kept=listing.of_evidence(history),
-            diffs={digest: listing.diff(patch) for digest, patch in zip(digests, patches, strict=True) if patch},
+            log=log or listing.without_log(history.failure.reading),
+            has_log=log is not None,
+            diffs=shown,
+            file_name=taking.file_name,
         )
 
     @get("/failures/{id:str}/log")
-    async def log(
-        request: Asked, id: FromPath[str], of: Text = None, line: Annotated[int, QueryParameter(ge=1, le=2**40)] = 1
-    ) -> Response[str]:
-        history = (await record_of(id)).history
-        checks = {check.log: check for each in history.rounds for attempt in each.attempts for check in attempt.checks}
-        if of and of not in checks:
-            raise NotFoundException("This failure has no such check.")
-        if (data := await blob(of or history.failure.log)) is None:
+    async def log(request: Asked, id: FromPath[str], check: Text = None, line: LineNumber = None) -> Response[str]:
+        record = await record_of(id)
+        history, (ran, result) = record.history, _check(record, check) if check else ("", None)
+        if (data := await bus.blobs.get(result.log if result else history.failure.log)) is None:
             raise NotFoundException("This log has expired.")
-        shown = await asyncio.to_thread(listing.page, data, line, None if of else history)
-        return pages.render(request, "log.html", history=history, check=checks.get(of or ""), log=shown)
+        reading = None if result else history.failure.reading
+        shown = await asyncio.to_thread(listing.page, data, line, reading, _quotes(history))
+        return pages.render(request, "log.html", history=history, check=result, ran=ran, reading=reading, log=shown)
 
-    return [failure, log]
+    @get("/failures/{id:str}/patches/{digest:str}")
+    async def patch(id: FromPath[str], digest: FromPath[str]) -> Response[bytes]:
+        if digest not in (await record_of(id)).patches:
+            raise NotFoundException("This failure has no such patch.")
+        if (data := await bus.blobs.get(digest)) is None:
+            raise NotFoundException("This patch has expired.")
+        saved = {"Content-Disposition": f'attachment; filename="{taking.file_name(digest)}"'}
+        return Response(data, media_type="application/octet-stream", headers=HEADERS | saved)
+
+    return [failure, log, patch]
+
+
+def _quotes(history: FailureHistory) -> tuple[str, ...]:
+    analysis = history.analysis
+    return analysis.diagnosis.evidence if analysis and diagnosis.is_by_model(analysis.diagnosis) else ()
+
+
+def _check(record: Record, place: str) -> tuple[str, CheckResult]:
+    """A check is named by its round, its try and its position, since two checks may have printed the same."""
+    rounds = record.latest.rounds
+    for round, history in enumerate(rounds, 1):
+        for position, attempt in enumerate(history.attempts, 1):
+            for number, check in enumerate(attempt.checks, 1):
+                if place == f"{round}.{position}.{number}":
+                    return f"round {round}, " * (len(rounds) > 1) + f"try {attempt.number}", check
+    raise NotFoundException("This failure has no such check.")

@@ -2,11 +2,10 @@
 
 from datetime import datetime
 
-from cimend.events.enums import Closure, Fault, ProofLocation, Verb
-from cimend.projections.failure_history import UNDER_WAY, FailureHistory, Status
-from cimend.projections.issue_state import Dismissed, Landed, PullRequest, Unseen, Withdrawn
+from cimend.events.enums import ProofLocation
+from cimend.projections.failure_history import UNDER_WAY, Status
 from cimend.projections.next_run import NextRun, Verdict
-from cimend_ledger.records import Record
+from cimend_ledger.pages import outcome
 from cimend_ledger.rows import Strategy
 
 NO_DATA = "\N{EN DASH}"
@@ -25,12 +24,6 @@ STATUSES = {
 }
 OUTCOMES = {"waiting": "Needs a person now", "under-way": "Under way"} | {
     status.value: name for status, name in STATUSES.items() if status not in UNDER_WAY
-}
-DISMISSALS = {Verb.REJECT: "The fix was rejected", Verb.IGNORE: "It was ignored", None: "It was dismissed"}
-FAULTS = {
-    Fault.FAILED_IN_CI: "The fix failed in CI.",
-    Fault.BROKE_ANOTHER_JOB: "The fix broke another job.",
-    Fault.REVERTED: "The fix was reverted.",
 }
 VERDICTS = {
     Verdict.GREEN: "Green",
@@ -85,23 +78,8 @@ def web_address(url: str | None) -> str | None:
     return url if url and url.lower().startswith(("http://", "https://")) else None
 
 
-def outcome(history: FailureHistory) -> str:
-    """What cimend did, and why, in a sentence."""
-    fix = history.fix
-    match history.status:
-        case Status.PUSHED if fix:
-            return f"cimend proved a fix, and pushed it to {fix.branch}."
-        case Status.PROPOSED if fix and fix.pull:
-            return f"cimend proved a fix, and opened pull request #{fix.pull} with it."
-        case Status.PROPOSED if fix and fix.branch:
-            return f"cimend proved a fix, and left it on branch {fix.branch}."
-        case Status.PROPOSED:
-            return f"cimend proved a fix, and offers it as a patch. {history.detail}"
-        case Status.DUPLICATE:
-            return "Its issue had been dealt with already, so nothing more was spent on it."
-        case Status.SUPERSEDED:
-            return history.detail or "A newer run had overtaken it."
-    return history.detail if history.ended else "cimend is working on it. This page keeps up."
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def ci_said(next_run: NextRun) -> str:
@@ -115,27 +93,6 @@ def ci_said(next_run: NextRun) -> str:
     }[next_run.verdict]
 
 
-def since_then(record: Record) -> str:
-    """What has become of its fix or its hand-over, where that changes what a reader should do."""
-    if not (issue := record.issue) or record.history.status not in (Status.PUSHED, Status.PROPOSED, Status.ESCALATED):
-        return ""
-    fix = issue.fix if issue.fix and issue.fix.failure_id == record.history.failure.failure_id else None
-    match issue.outcome, fix:
-        case Dismissed(by=by, verb=verb), _:
-            return f"{DISMISSALS[verb]} by {by}."
-        case _, Landed(pull=int()):
-            return "The pull request was merged."
-        case _, Withdrawn():
-            return "The pull request was closed, because another fix in it was rejected."
-        case _, PullRequest(is_failing=True) if issue.is_open:
-            return "CI has failed on the pull request."
-        case Unseen(), _ if issue.is_open and not issue.incident:
-            return "Its issue has since been closed and reopened, and starts afresh."
-    if issue.closure is Closure.BRANCH_DELETED:
-        return f"The branch {record.history.failure.run.branch} is gone, so its issue is closed."
-    return "" if issue.is_open else f"Its issue has since been {'closed' if issue.closure else 'resolved'}."
-
-
 FILTERS = {
-    each.__name__: each for each in (percent, dollars, duration, ago, count, web_address, outcome, ci_said, since_then)
-}
+    each.__name__: each for each in (percent, dollars, duration, ago, count, web_address, ci_said, capitalised)
+} | {"outcome": outcome.of}

@@ -1,87 +1,138 @@
-"""Logs and diffs, as the lines that a page shows."""
+"""Logs, as the lines that a page shows."""
 
-import io
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from cimend.core import untrusted
-from cimend.projections.failure_history import FailureHistory
+from cimend.events.findings import Reading
+from cimend.logs import quotes
 
 WHOLE_LINES = 200  # a log of no more is shown whole
 MOST_LINES = 600
 PAGE_LINES = 2000
 CONTEXT_LINES = 3
 LINE_CHARACTERS = 2000
-DIFF_LINES = 1500
+QUOTED_LINES = 12  # at the top of a failure's page
+QUOTED_EVIDENCE = 6  # of those, so that each keeps some of its surroundings
+QUOTED_CHARACTERS = 400  # the length at which a diagnosis cuts a line too
+_STRIDE = 8192  # bytes in which line breaks are counted at once
 
 
 @dataclass(frozen=True)
 class Listing:
     lines: list[tuple[int, str, bool]]  # each one's number and text, and whether it is evidence
     total: int
+    focus: int | None = None  # the line at which the view opens
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.lines) == self.total
 
 
-def around_evidence(log: bytes, history: FailureHistory) -> Listing:
-    total, evidence = _count(log), _evidence(log, history)
-    if total <= WHOLE_LINES:
-        return _listing(log, range(1, total + 1), evidence)
-    spans = [*((line - CONTEXT_LINES, line + CONTEXT_LINES) for line in evidence), *history.failure.reading.excerpt]
-    wanted = (
-        line for first, last in spans or [(total - 40, total)] for line in range(max(first, 1), min(last, total) + 1)
-    )
-    return _listing(log, islice(wanted, MOST_LINES), evidence)
+@dataclass(frozen=True)
+class Excerpts:
+    """What a failure's page shows of its log."""
+
+    quoted: Listing  # the few lines that say why it failed
+    around: Listing | None  # more, unless that is the whole log already
+    evidence: Sequence[int]  # most telling first
 
 
-def of_evidence(history: FailureHistory) -> Listing:
-    """What is left of a log that has expired."""
-    return Listing([(line.number, line.text, True) for line in history.failure.reading.evidence], 0)
+def excerpts(log: bytes, reading: Reading, quoted_by_model: Sequence[str]) -> Excerpts:
+    total, evidence = _count(log), _evidence(log, reading, quoted_by_model)
+    lead = [line.number for line in reading.diff[:QUOTED_LINES]] or evidence[:QUOTED_EVIDENCE]
+    spans = [*((line - CONTEXT_LINES, line + CONTEXT_LINES) for line in (*lead, *evidence)), *reading.excerpt]
+    spans = [(1, total)] if total <= WHOLE_LINES else spans or [(total - 40, total)]
+    wanted = islice(_once(line for first, last in spans for line in range(first, last + 1)), MOST_LINES)
+    around = Listing(_lines(log, _kept(wanted, total, reading), evidence), total)
+    lines = _quote(around.lines, lead)
+    quoted = Listing([(number, untrusted.cut(text, QUOTED_CHARACTERS), mark) for number, text, mark in lines], total)
+    return Excerpts(quoted, None if quoted == around else around, evidence)
 
 
-def page(log: bytes, line: int, history: FailureHistory | None) -> Listing:
-    """The page that has this line."""
+def without_log(reading: Reading) -> Excerpts:
+    """What the failure's own event holds."""
+    lines = sorted((line.number, line.text, line in reading.evidence) for line in {*reading.evidence, *reading.diff})
+    return Excerpts(Listing(lines, 0), None, [line.number for line in reading.evidence])
+
+
+def page(log: bytes, line: int | None, reading: Reading | None, quoted_by_model: Sequence[str] = ()) -> Listing:
+    """The page that has this line. With none, it has the evidence, or else the log's end."""
     total = _count(log)
-    first = (max(min(line, total), 1) - 1) // PAGE_LINES * PAGE_LINES + 1
-    return _listing(
-        log, range(first, min(first + PAGE_LINES, total + 1)), _evidence(log, history) if history else set()
-    )
+    evidence = _evidence(log, reading, quoted_by_model) if reading else []
+    focus = max(min(line or next(iter(evidence), total), total), 1)
+    if reading and (cut := reading.left_out) and cut[0] <= focus <= cut[1]:
+        # Paging onwards from either edge of the cut leads to its other side.
+        focus = cut[0] - 1 if focus == cut[1] and cut[0] > 1 else min(cut[1] + 1, total)
+    first = (focus - 1) // PAGE_LINES * PAGE_LINES + 1
+    return Listing(_lines(log, _kept(range(first, first + PAGE_LINES), total, reading), evidence), total, focus)
+
+
+def _quote(lines: list[tuple[int, str, bool]], lead: Sequence[int]) -> list[tuple[int, str, bool]]:
+    """The leading lines, and as much as fits of what follows it, where tools put the code, the diff or the values."""
+    if len(lines) <= QUOTED_LINES or not lead:
+        return lines[-QUOTED_LINES:]
+    known = {line[0]: line for line in lines}
+    steps = (1, 2, 3, -1, 4, 5, 6, 7, 8, -2, *range(9, QUOTED_LINES), *range(-3, -QUOTED_LINES, -1))
+    near = (*(lead[0] + step for step in steps[:4]), *(line + step for step in steps for line in lead[:2]))
+    chosen = set(islice((line for line in _once(chain(lead, near)) if line in known), QUOTED_LINES))
+    # A blank line is worth showing only between two others.
+    return [known[n] for n in sorted(chosen) if known[n][1] or {n - 1, n + 1} <= chosen]
+
+
+def _once(numbers: Iterable[int]) -> Iterator[int]:
+    seen: set[int] = set()
+    for number in numbers:
+        if number not in seen:
+            seen.add(number)
+            yield number
+
+
+def _kept(numbers: Iterable[int], total: int, reading: Reading | None) -> list[int]:
+    first, last = (reading and reading.left_out) or (0, 0)
+    return sorted(number for number in numbers if 1 <= number <= total and not first <= number <= last)
 
 
 def _count(log: bytes) -> int:
     return log.count(b"\n") + (bool(log) and not log.endswith(b"\n"))
 
 
-def _evidence(log: bytes, history: FailureHistory) -> set[int]:
-    """A diagnosis quotes lines without their numbers."""
-    numbers = {line.text: line.number for line in history.failure.reading.evidence}
-    quoted = history.analysis.diagnosis.evidence if history.analysis else ()
-    if not quoted or set(quoted) == set(numbers):
-        return {line.number for line in history.failure.reading.evidence}
-    found = (log.find(text.encode(errors="replace")) for text in quoted if text not in numbers)
-    return {numbers[text] for text in quoted if text in numbers} | {
-        log.count(b"\n", 0, at) + 1 for at in found if at >= 0
-    }
+def _evidence(log: bytes, reading: Reading, quoted_by_model: Sequence[str]) -> list[int]:
+    """A diagnosis quotes lines without their numbers, and the same line may be in the log many times."""
+    by_rules = {line.text: line.number for line in reversed(reading.evidence)}
+    if not quoted_by_model:
+        return [line.number for line in reading.evidence]
+    failed = reading.headline.number if reading.headline else _count(log)
+    failed_at, log = _skip(log, 0, failed - 1), b"\n%b\n" % log  # so that every line is between two breaks
+    found = (by_rules.get(text) or _number_of(text, log, failed, failed_at) for text in quoted_by_model)
+    return list(_once(filter(None, (*found, failed if reading.headline else None))))
 
 
-def _listing(log: bytes, numbers: Iterable[int], evidence: set[int]) -> Listing:
-    reader, last, lines = io.BytesIO(log), 0, []
-    for number in sorted(set(numbers)):
-        text = next(islice(reader, number - last - 1, None), b"")[: 4 * LINE_CHARACTERS].decode(errors="replace")
-        lines.append((last := number, untrusted.cut(text.rstrip("\n"), LINE_CHARACTERS), number in evidence))
-    return Listing(lines, _count(log))
+def _number_of(text: str, log: bytes, failed: int, failed_at: int) -> int | None:
+    quote = text.encode(errors="replace")
+    for wanted in (b"\n%b\n" % quote, b"\n%b" % quote, quote):  # a whole line, before one that only has it
+        if (at := quotes.nearest(log, wanted, failed_at)) is not None:
+            return failed + log.count(b"\n", failed_at + 1, at + 1) - log.count(b"\n", at + 1, failed_at + 1)
+    return None
 
 
-def diff(patch: bytes) -> list[tuple[str, str]]:
-    """Each line's kind and text."""
-    shown, in_hunk = [], False
-    lines = patch.decode(errors="replace").replace("\r", "").removesuffix("\n").split("\n")
-    for line in lines[:DIFF_LINES]:
-        text = untrusted.cut(line, LINE_CHARACTERS)
-        if line.startswith("diff --git "):
-            in_hunk = False
-            shown.append(("file", text.rpartition(" b/")[2]))
-        elif in_hunk := in_hunk or line.startswith("@@"):
-            shown.append(({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "same"), text))
-        elif not line.startswith(("index ", "--- ", "+++ ")):
-            shown.append(("hunk", text))
-    return shown + [("hunk", f"… and {len(lines) - DIFF_LINES:,} more lines")] * (len(lines) > DIFF_LINES)
+def _skip(log: bytes, at: int, lines: int) -> int:
+    """Returns the offset of the line that begins this many lines after the one at `at`."""
+    while lines and at + _STRIDE < len(log) and (passed := log.count(b"\n", at, at + _STRIDE)) < lines:
+        at, lines = at + _STRIDE, lines - passed
+    for _ in range(lines):
+        if not (at := log.find(b"\n", at) + 1):
+            return len(log)
+    return at
+
+
+def _lines(log: bytes, numbers: Iterable[int], evidence: Collection[int]) -> list[tuple[int, str, bool]]:
+    at, current, lines = 0, 1, []
+    for number in numbers:
+        at = _skip(log, at, number - current)
+        end = stop if (stop := log.find(b"\n", at)) >= 0 else len(log)
+        text = log[at : min(end, at + 4 * LINE_CHARACTERS)].decode(errors="replace")
+        lines.append((number, untrusted.cut(text, LINE_CHARACTERS), number in evidence))
+        at, current = end + 1, number + 1
+    return lines

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cimend.events import catalogue as ev
-from cimend.events.enums import Action, OfferStatus, Outcome
+from cimend.events.enums import Action, Fault, OfferStatus, Outcome, Standing, Trigger
 from cimend.events.job_fix import JobFix
-from cimend_ledger.pages.formatting import FAULTS, duration
+from cimend.wording import diagnosis as diagnosis_wording
+from cimend_ledger.pages.formatting import capitalised, duration
 from cimend_ledger.records import Record
 
 MAX_FROM_JOB = 500  # characters
@@ -17,6 +18,20 @@ _OUTCOMES = {
     Outcome.PROPOSED: ("Fix offered", GOOD),
     Outcome.ESCALATED: ("Handed to a person", CARE),
     Outcome.SUPERSEDED: ("Superseded", ""),
+}
+_FILINGS = {
+    Standing.NEW: "Filed as a new failure",
+    Standing.DUPLICATE: "Filed as a duplicate",
+    Standing.RETRY: "Filed as a retry",
+    Standing.FIX_FAILED: "Filed as a fix that failed",
+    Standing.FLAKY: "Filed as flaky",
+    Standing.BASE_BROKEN: "Filed under a broken base branch",
+    Standing.OUTAGE: "Filed under an outage",
+}
+_FAULTS = {
+    Fault.FAILED_IN_CI: "The fix failed in CI",
+    Fault.BROKE_ANOTHER_JOB: "The fix broke another job",
+    Fault.REVERTED: "The fix was reverted",
 }
 _OFFERS = {
     OfferStatus.FAILING: "fails in CI",
@@ -31,13 +46,16 @@ class Line:
     title: str
     detail: str = ""
     tone: str = ""
-    quote: str | None = None  # what a dry run would have written
+    quote: str | None = None  # shown when it is unfolded
+    quote_title: str = "The text"
 
 
 def of(record: Record) -> list[tuple[datetime, Line]]:
     lines: list[tuple[datetime, Line]] = []
+    round = 1
     for entry in record.entries.values():
-        for line in (_line(entry.event), _of_job_fix(entry.event)):
+        round += isinstance(entry.event, ev.AnalysisRestarted)
+        for line in (_line(entry.event, round), _of_job_fix(entry.event)):
             if line and (not lines or lines[-1][1] != line):
                 lines.append((entry.time, line))
     return lines
@@ -52,26 +70,38 @@ def _of_job_fix(event: ev.AnyEvent) -> Line | None:
     return None
 
 
-def _line(event: ev.AnyEvent) -> Line | None:
+def _line(event: ev.AnyEvent, round: int) -> Line | None:
     match event:
         case ev.FailureDetected(job=job, run=run):
             return Line("Failed", f"{job.title} on {run.head}, at {run.commit[:7]}", BAD)
         case ev.RetryEvaluated():
-            return Line(f"Filed as {_words(event.standing)}", event.why)
+            return Line(_FILINGS[event.standing], quote=event.why, quote_title="Why")
         case ev.FailureDropped():
             return Line("Could not be filed", event.why, BAD)
         case ev.AnalysisCompleted(diagnosis=diagnosis, route=route):
-            detail = f"{diagnosis.category}, {diagnosis.confidence}% sure. {route.detail}"
+            detail = f"{capitalised(diagnosis_wording.verdict(diagnosis))}. {route.detail}".strip()
             return Line(_ROUTES[route.action], detail, CARE if route.action is Action.ESCALATE else "")
         case ev.AnalysisSkipped():
             return Line("Not diagnosed", event.detail or _words(event.reason))
         case ev.AnalysisRestarted():
-            return Line(f"Taken up again from {'the fix' if event.diagnosis else 'analysis'}", f"for {event.by}")
+            return Line(f"Round {round} began", _why_again(event))
+        case ev.AnalysisDelayed() | ev.FixDelayed():
+            return Line("Had to wait", event.why, CARE)
         case ev.DismissRequested():
             return Line(f"{event.by} dismissed it")
         case ev.FailureSteered():
             return Line(f"{event.by} said {event.verb} {event.category or ''}")
     return _of_fix(event) or _of_issue(event)
+
+
+def _why_again(restart: ev.AnalysisRestarted) -> str:
+    if restart.trigger is Trigger.FIX_WITHDRAWN:
+        return "The earlier fix was withdrawn."
+    if restart.trigger:
+        return "The cause elsewhere no longer explains it."
+    if restart.verb:
+        return f"{restart.by} said `/cimend {restart.verb}`. {restart.hint}".strip()
+    return f"{restart.by} replayed it from the {'fix' if restart.diagnosis else 'diagnosis'}."
 
 
 def _of_fix(event: ev.AnyEvent) -> Line | None:
@@ -87,7 +117,7 @@ def _of_fix(event: ev.AnyEvent) -> Line | None:
             title, tone = _OUTCOMES[event.outcome]
             return Line(title, event.detail or event.branch or "", tone)
         case ev.FixFaulted():
-            return Line(FAULTS[event.fault].rstrip("."), event.why, BAD)
+            return Line(_FAULTS[event.fault], event.why, BAD)
         case ev.OfferChanged():
             return Line(f"Pull request #{event.pull} {_OFFERS[event.status]}")
         case ev.FixReverted():
