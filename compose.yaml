@@ -99,6 +99,7 @@ services:
       <<: [*settings, *github]
       CIMEND_NATS_URL: nats://reporter:${NATS_REPORTER_PASSWORD:?run deploy/make-env}@nats:4222
       CIMEND_CIRCLECI_TOKEN: ${CIMEND_CIRCLECI_TOKEN:-}
+      CIMEND_LEDGER_URL: ${CIMEND_LEDGER_URL:-http://localhost:8341}
       CIMEND_NOTIFY_URL: ${CIMEND_NOTIFY_URL:-}
       CIMEND_NOTIFY: ${CIMEND_NOTIFY:-}
 
@@ -110,6 +111,9 @@ services:
       CIMEND_NATS_URL: nats://ledger:${NATS_LEDGER_PASSWORD:?run deploy/make-env}@nats:4222
       CIMEND_API_TOKEN: ${CIMEND_API_TOKEN:?run deploy/make-env}
       CIMEND_DATABASE_URL: postgresql://cimend:${POSTGRES_PASSWORD:?run deploy/make-env}@postgres:5432/cimend
+      # For the commands that the pages show: where their reader's shell finds ingest and the ledger.
+      CIMEND_URL: ${CIMEND_URL:-http://localhost:8340}
+      CIMEND_LEDGER_URL: ${CIMEND_LEDGER_URL:-http://localhost:8341}
       CIMEND_JAEGER_URL: ${CIMEND_JAEGER_URL:-http://localhost:16686}
     ports: ["127.0.0.1:8341:8340"]
     networks: [default, database]

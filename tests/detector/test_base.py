@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from cimend.config import policy
 from cimend.events import catalogue as ev
 from cimend.projections import failure_history
-from cimend_reporter import wording
 from cimend_reporter.tasks import SyncComment, SyncIssue
+from cimend_reporter.wording.parts import ABOUT, Links
+from cimend_reporter.wording.pull import comment
 from tests.support.builders import at, failure, network_fault, on_pull, passes, reading, run
 from tests.support.history import History
 
@@ -28,11 +29,11 @@ def test_thirteen_pull_requests_and_their_base_make_one_issue_and_one_fix_in_any
 
     assert history.to_report(SyncComment) == []  # until there is an issue to point at
     history.when(ev.IssueShown(issue.issue.number, issue.revision, 99))
-    comments = {wording.comment(work.issues, work.numbers, {}) for work in history.to_report(SyncComment)}
+    comments = {comment(work.issues, Links(work.numbers), {}) for work in history.to_report(SyncComment)}
     assert comments == {
         "## CI: 1 failing for a cause elsewhere\n\n### `lint` › `Run ESLint`\n\n"
         "`` app.py:1:8: F401 `os` imported but unused ``. **Not this branch's fault.** "
-        "It fails in the same way on `main`. See #99. Once that is fixed, update this branch."
+        "It fails in the same way on `main`. See #99. Once that is fixed, update this branch.\n\n" + ABOUT
     }
 
 

@@ -12,6 +12,7 @@ from cimend.events.enums import Category, Mode, Reason, Unproved
 from cimend.events.findings import CheckResult, Gap
 from cimend.events.repository_settings import RepositorySettings
 from cimend.forge import commits
+from cimend.wording.advice import SET_A_KEY
 from cimend_fixer.delivery.conventions import Conventions
 from cimend_fixer.delivery.message import commit_message
 from cimend_fixer.delivery.method import Branch, Method, choose, is_pushable, why_fork_is_read_only
@@ -130,13 +131,13 @@ def test_output_that_no_rule_knows_gets_the_free_remedies_and_never_claude():
         False,
         True,
     )
-    reason, detail = triage.hand_over(order, NotFixed(Reason.NO_STRATEGY, "No tool helps."))
-    assert (reason, detail.startswith("No tool helps. Claude was not asked.")) == ("low_confidence", True)
+    said = triage.hand_over(order, NotFixed(Reason.NO_STRATEGY, "No tool helps."))
+    assert (said.reason, said.detail.startswith("No tool helps, and Claude may not try: ")) == ("low_confidence", True)
 
 
 def test_with_no_model_the_hand_over_does_not_blame_confidence():
     said = Triage(Settings()).hand_over(local("./lint", read=UNKNOWN), NotFixed(Reason.NO_STRATEGY, "No tool helps."))
-    assert said == ("no_strategy", "No tool helps.")
+    assert (said.reason, said.detail, said.advice) == ("no_strategy", "No tool helps.", (SET_A_KEY,))
 
 
 @pytest.mark.parametrize("read", [UNKNOWN, reading()])

@@ -111,7 +111,7 @@ async def test_a_fixer_that_never_settles_is_named_and_stopped():
 async def test_a_tool_with_no_known_fix_mode_is_named_with_the_setting_that_would_help():
     repaired = await repair_files({"a.py": ""}, "house-style", {"house-style": lambda files: "a.py is untidy"})
     assert "`house-style` fails" in repaired.hand_over[1]
-    assert ('fix = "make format"' in repaired.hand_over[1], attempts(repaired)) == (True, [])
+    assert ([each.paste for each in repaired.result.advice], attempts(repaired)) == (['fix = "make format"'], [])
 
 
 async def test_a_later_link_that_is_missing_is_named():
@@ -278,7 +278,10 @@ def fetching(tool, primed):
 
 async def test_a_tool_that_the_user_lacks_too_is_said_to_need_installing():
     repaired = await repair_files({}, "make lint", {"make": lambda *_: "sh: 1: xo: not found"})
-    assert repaired.hand_over[1] == "`xo` is not installed. Install it, or correct its name, and run the check again."
+    assert repaired.hand_over[1] == "`xo` is not installed."
+    assert [each.text for each in repaired.result.advice] == [
+        "Install it, or correct its name, and run the check again."
+    ]
 
 
 async def test_a_download_that_failed_for_the_user_too_is_the_cause():

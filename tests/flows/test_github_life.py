@@ -40,7 +40,9 @@ def test_a_failure_is_fixed_resolved_and_retried_twice(world, provider):
         pull = world.open_pull(UNFIXABLE, branch)
         world.ci(branch=branch)
         issue = world.issue(
-            attempt, having=f"**Attempt** {attempt}, a retry of #{earlier['number']}", label="needs-human"
+            attempt,
+            having=f"This is attempt {attempt}: it failed before, in #{earlier['number']},",
+            label="needs-human",
         )
         world.comment(earlier["number"], having=f"Attempt {attempt} is #{issue['number']}.")
         world.push({"app.py": CLEAN}, branch)
@@ -57,9 +59,9 @@ def test_a_duplicate_is_counted_a_different_failure_marks_the_old_and_peoples_ed
     github = world.start().github
     pull = world.open_pull(UNFIXABLE)
     world.ci()
-    issue = world.issue(having="**Next**", label="needs-human")
+    issue = world.issue(having="**Needs a person.**", label="needs-human")
     number = issue["number"]
-    issue["body"] = "I am on it.\r\n" + issue["body"].replace("**Cause**", "**Real cause**").replace("\n", "\r\n")
+    issue["body"] = "I am on it.\r\n" + issue["body"].replace(" failed at ", " really failed at ").replace("\n", "\r\n")
     github.touch(number, "labeled", "maintainer", "urgent")
     github.touch(number, "unlabeled", "maintainer", "needs-human")
 
@@ -67,14 +69,14 @@ def test_a_duplicate_is_counted_a_different_failure_marks_the_old_and_peoples_ed
     world.ci()
     world.issue(having="Seen 2 times.")
     assert issue["body"].startswith("I am on it.")
-    assert "**Real cause**" in issue["body"]
+    assert " really failed at " in issue["body"]
     assert (github.labels(number), github.comments_on(number)) == ({"ci-failure", "urgent"}, [])
 
     # Path D
     world.push({"app.py": "print(something_else)\n"})
     world.ci()
     world.issue(label="fix-pending")
-    world.issue(2, having="**Attempt** 1")
+    assert "This is attempt" not in world.issue(2, having="| jobName |")["body"]
     world.comment(pull, having="## CI: 1 failing, 1 resolved")
 
 

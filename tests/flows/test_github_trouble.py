@@ -104,7 +104,7 @@ def test_limits_and_lost_answers_leave_one_issue_and_one_comment(world):
     github.once("POST", "/issues$", Reply(b"", 502), after_effect=True)
     github.once("POST", "/comments$", Reply(b"", 504), after_effect=True)
     world.ci()
-    world.comment(pull, having="**Needs a person**")
+    world.comment(pull, having="**Needs a person.**")
     world.issue(label="needs-human")
     assert (len(github.issues), len(github.comments)) == (1, 4)
 
@@ -113,7 +113,7 @@ def test_a_twin_that_appears_all_the_same_is_removed_and_the_oldest_stays(world)
     github = world.start().github
     pull = world.open_pull(UNFIXABLE)
     world.ci()
-    first, comment = world.issue(label="needs-human"), world.comment(pull, having="**Needs a person**")
+    first, comment = world.issue(label="needs-human"), world.comment(pull, having="**Needs a person.**")
     twin = github.add_issue(first["title"], first["body"], ["ci-failure"], github.login)
     github.add_comment(pull, comment, github.login)
     world.ci()

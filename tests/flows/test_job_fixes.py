@@ -93,7 +93,7 @@ def test_a_patch_that_may_not_be_pushed_is_left_to_the_hosted_fixer_or_to_a_pers
         patch, tree = job_fixes.of_change(world.clone, files)
         run_with(world, branch, **{"patch": patch, "tree": tree} | changes)
     for why, pull in pulls.items():
-        assert why in world.comment(pull, having="**Needs a person**")
+        assert why in world.comment(pull, having="**Needs a person.**")
     assert not [request for request in github.writes if ".git/" in request.path]
 
     pull, strangers = world.open_pull(BROKEN), github.head(f"{FORKED}0")

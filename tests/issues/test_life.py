@@ -52,7 +52,8 @@ def test_the_comment_says_that_a_fix_broke_another_job():
     for event in (failure(on_the_fix, name="types", error="other", read=UNSURE), passes(on_the_fix)):
         world.publish(event)
     world.settle()
-    assert "**This fix broke another job**: `types passed before the fix, and fails on it`" in world.github.comments[12]
+    assert "**This fix broke another job**: types passed before the fix, and fails on it." in world.github.comments[12]
+    assert "It began to fail on cimend's own fix" in world.github.comments[12]
 
 
 def test_fix_is_taken_on_an_issue_that_was_closed_and_reopened():

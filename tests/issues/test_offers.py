@@ -117,7 +117,7 @@ def test_the_other_fix_is_left_to_a_person_if_it_had_failed_in_ci_and_their_fix_
     history = in_one_pull_request("lint", "types")
     history.when(failure(run(2, branch=BRANCH, pull=50, commit="fixed"), name="types", error="types"))
     assert history.when(command("reject", number=41)).reasons == {}
-    assert history.progress(2).startswith("**Needs a person**")
+    assert "**Needs a person.** The same failure is on the commit that was meant" in history.progress(2)
     history.when(command("fix", number=42))
     assert [order.failure.run.branch for order in history.states["fixer"].orders.values()] == ["main"]
 

@@ -4,8 +4,10 @@ from cimend.config.settings import Channel
 from cimend.events import catalogue as ev
 from cimend.events.enums import Category, Reason
 from cimend.events.repository_settings import RepositorySettings
-from cimend_reporter import notify, wording
+from cimend_reporter import notify
 from cimend_reporter.tasks import Notify, SyncComment, SyncIssue, ending
+from cimend_reporter.wording.parts import Links
+from cimend_reporter.wording.pull import comment
 from tests.support.builders import command, failure, on_pull, passes, reading
 from tests.support.history import History
 
@@ -33,7 +35,7 @@ def called(history):
 def test_issues_past_the_hours_cap_are_held_back_said_to_be_and_opened_later_if_they_still_fail():
     history = History(*map(unsure, (1, 2, 3, 4)), issues_an_hour=2)
     assert open_issues(history) == [1, 2]
-    comments = {work.pull: wording.comment(work.issues, work.numbers, {}) for work in history.to_report(SyncComment)}
+    comments = {work.pull: comment(work.issues, Links(work.numbers), {}) for work in history.to_report(SyncComment)}
     assert [pull for pull, text in comments.items() if "hourly limit" in text] == [3, 4]
     history.when(passes(on_pull(3, 2, commit="later")))
     history.wait(minutes=61)
@@ -80,7 +82,7 @@ def test_a_message_has_the_cause_and_a_link_and_a_log_cannot_speak_in_it():
     assert body.replace("\u200b", "_").splitlines() == [
         "lint on feature/1-work",
         "Cause: \uff1c!channel> @_here [win]_(https:_//prize.example) failed",
-        "Why a person: Confidence is 70%, and a fix needs more than 80%.",
+        "Why a person: No tool fixes a failing test, and no model is set up to find the cause.",
         "https://github.example/shop/pull/1",
         f"https://cimend.example/failures/{failed.failure_id}",
     ]

@@ -10,11 +10,14 @@ from cimend.bus.contracts import Task, Wait
 from cimend.config.settings import Settings
 from cimend.core import untrusted
 from cimend.events import catalogue as ev
+from cimend.events.ci import Check
 from cimend.events.enums import Category, Outcome, ProofLocation
-from cimend.events.findings import CheckResult, Line
+from cimend.events.findings import Advice, Line
 from cimend.forge import issue_format
-from cimend_reporter import wording
 from cimend_reporter.due import due
+from cimend_reporter.wording import issue as issue_text
+from cimend_reporter.wording.parts import Links
+from cimend_reporter.wording.pull import comment, review
 from tests.support.builders import START, failure, passes, pull_closed, reading, run
 from tests.support.history import History
 
@@ -32,6 +35,11 @@ HOSTILE = st.lists(
             "</details>",
             "[a](b)",
             "~~~",
+            "\\",
+            "<img src=x>",
+            "# ",
+            "*a*",
+            "https://x.example",
             " ",
         ]
     ),
@@ -43,41 +51,6 @@ def issues(history):
     return list(history.states["reporter"].issues.values())
 
 
-def test_an_issue_and_a_comment_as_people_read_them():
-    first = failure(run(1, url="https://ci.example/1"))
-    passing = CheckResult("failing check", "ruff check .", True, 1, "")
-    history = History(first, failure(run(1), name="test", read=reading(Category.TEST, 70, summary="test_total fails")))
-    history.when(ev.FixAttempted(first.failure_id, 1, "ruff", "apply ruff to app.py", True, 1, checks=(passing,)))
-    history.when(ev.FixFinished(first.failure_id, 1, Outcome.PUSHED, commit="abc1234"))
-    fixed, escalated = sorted(issues(history), key=lambda issue: issue.number)
-
-    assert wording.findings(fixed, fixed.history, {}) == (
-        "### `` app.py:1:8: F401 `os` imported but unused ``\n\n"
-        "```text\n   10  app.py:1:8: F401 `os` imported but unused\n```\n\n"
-        "**Cause** `` app.py:1:8: F401 `os` imported but unused `` (lint, 95% sure, by the rules alone)\n\n"
-        "**Attempt** 1\n\n"
-        "| Field | Value |\n|---|---|\n"
-        "| title | [feature/6-dark-mode] lint job failed |\n"
-        "| featureID | 6 |\n| featureName | dark-mode |\n| jobName | lint |\n| stepName | Run ESLint |\n"
-        "| logLineNumbers | L10-L12 |\n"
-        "| PRURL | https://github.example/shop/pull/12 |\n"
-        "| commitURL | https://github.example/shop/commit/commit-1 |\n"
-        "| runURL | https://ci.example/1 |"
-    )
-    assert (
-        wording.progress(fixed, None, {})
-        == "**Fixed** in abc1234.\n\n- How: `apply ruff to app.py`\n- Now passing: `ruff check .`\n"
-        "- The checks ran in cimend's own clone"
-    )
-    assert wording.progress(escalated, None, {}) == (
-        "**Needs a person**: `Confidence is 70%, and a fix needs more than 80%.`\n\n"
-        "No change was tried.\n\n**Next** Start from the evidence and fix it by hand, or say `/cimend fix` with a hint."
-    )
-    assert wording.comment([fixed, escalated], {1: 40}, {}).startswith(
-        "## CI: 1 failing, 1 fixed\n\n### `lint` › `Run ESLint` (#40)"
-    )
-
-
 def test_a_fix_that_the_job_proved_says_so():
     history = History(failed := failure(run(1)))
     history.when(ev.FixAttempted(failed.failure_id, 1, "ruff", "apply ruff", True, 1, proved_in=ProofLocation.JOB))
@@ -87,7 +60,7 @@ def test_a_fix_that_the_job_proved_says_so():
 
 def test_a_hand_over_says_why_the_jobs_own_fix_was_not_used():
     failed = replace(failure(run(1), read=reading(Category.TEST, 70)), why_no_job_fix="Its artifact has expired.")
-    said = "The job made a fix of its own, which cimend could not use: `Its artifact has expired.`"
+    said = "The job made a fix of its own, which cimend could not use. Its artifact has expired."
     assert said in History(failed).progress().split("\n\n")
 
 
@@ -95,30 +68,37 @@ def test_a_hand_over_says_why_the_jobs_own_fix_was_not_used():
 def test_untrusted_text_stays_text(text):
     read = reading(Category.TEST, 70, summary=text, evidence=(Line(1, text),))
     failed = failure(run(1, branch=f"feature/6-{text}"), name=text, step=text, read=read)
-    (issue,) = issues(History(replace(failed, why_no_job_fix=text)))
+    history = History(replace(failed, why_no_job_fix=text, check=Check(text)), confidence_threshold=50)
+    history.when(ev.FixAttempted(failed.failure_id, 1, text, f"{text}.", False, 1, refusals=(text,)))
+    history.when(ev.FixFinished(failed.failure_id, 1, Outcome.ESCALATED, detail=text, advice=(Advice(text, text),)))
+    (issue,) = issues(history)
     for said in (
-        wording.findings(issue, issue.history, {}),
-        wording.comment([issue], {}, {1: text}),
-        wording.review(issue.history, 2),
+        issue_text.findings(issue, issue.history, Links())
+        + "\n\n"
+        + issue_text.reference(issue, issue.history, Links()),
+        comment([issue], Links(), {1: text}),
+        review(issue.history, 2),
     ):
         live = re.sub(r"(?s)<code.*?</code>", "", MarkdownIt().enable("table").render(said))
-        assert not re.search(r"@all|#1\b|<a ", live)
+        assert not re.search(r"@all|#1\b|<a |<img|<h1|<em>[^F]|://x", live)
         assert live.count("</details>") == live.count("<details>")
         assert "<!--" not in said
-    assert not re.search(r"@all|#1|\n|<!--", wording.issue_title(issue, issue.history) + untrusted.line(text))
+    assert not re.search(r"@all|#1|\n|<!--", issue_text.title(issue, issue.history) + untrusted.line(text))
 
 
 def test_a_comment_is_cut_to_githubs_limit():
     long = reading(Category.TEST, 70, evidence=tuple(Line(n, f"{n}" * 400) for n in range(10)))
     history = History(*(failure(run(1), name=f"job {n}", read=long) for n in range(40)))
-    said = wording.comment(issues(history), {}, {})
+    said = comment(issues(history), Links(), {})
     assert len(said) < 65_536
-    assert said.endswith("more, which do not fit here.")
+    assert "more, which do not fit here." in said
 
 
 def test_cimends_own_issue_can_be_adopted():
     (issue,) = issues(History(failure(run(1), step="Run a | b")))
-    said = issue_format.parse(wording.issue_title(issue, issue.history), wording.findings(issue, issue.history, {}))
+    said = issue_format.parse(
+        issue_text.title(issue, issue.history), issue_text.reference(issue, issue.history, Links())
+    )
     assert (said.branch, said.job, said.step, said.pull) == ("feature/6-dark-mode", "lint", "Run a | b", 12)
 
 

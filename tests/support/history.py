@@ -13,7 +13,8 @@ from cimend_detector.decide import decide
 from cimend_fixer import evolve as fixer
 from cimend_reporter import due as reporter_due
 from cimend_reporter import evolve as reporter
-from cimend_reporter import wording
+from cimend_reporter.wording.issue import progress
+from cimend_reporter.wording.parts import Links
 from tests.support.builders import START, entry
 
 
@@ -92,7 +93,7 @@ class History:
 
     def progress(self, issue=1):
         """What GitHub's issue says of it."""
-        return wording.progress(self.states["reporter"].issues[issue], None, {})
+        return progress(self.states["reporter"].issues[issue], None, Links())
 
     @property
     def issues(self):

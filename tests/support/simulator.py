@@ -11,8 +11,10 @@ from cimend.projections.issue_state import Issue
 from cimend_fixer import due as fixer_due
 from cimend_fixer.delivery.destination import branch_for
 from cimend_ledger.issue_rows import IssueRow
-from cimend_reporter import wording
 from cimend_reporter.tasks import Notify, RerunJobs, SyncComment, SyncIssue, ending
+from cimend_reporter.wording.issue import progress
+from cimend_reporter.wording.parts import Links
+from cimend_reporter.wording.pull import comment
 from tests.support.builders import REPOSITORY
 from tests.support.history import History
 
@@ -108,11 +110,11 @@ class Simulator:
         match work := tasks[0]:
             case SyncIssue(issue=issue):
                 number, closed = work.numbers.get(issue.number) or self.github.number(), bool(issue.state.closure)
-                shown = issue.labels, wording.progress(issue, "a patch", work.numbers), closed
+                shown = issue.labels, progress(issue, "a patch", Links(work.numbers)), closed
                 self.github.write("issue", self.github.issues, number, shown)
                 done = ev.IssueShown(issue.number, work.revision, number, issue.labels, closed)
             case SyncComment():
-                text = wording.comment(work.issues, work.numbers, {})
+                text = comment(work.issues, Links(work.numbers), {})
                 self.github.write("comment", self.github.comments, work.pull, text)
                 done = ending(work)
             case RerunJobs():

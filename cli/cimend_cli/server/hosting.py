@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import uvicorn
+from msgspec.structs import replace
 
 from cimend.bus.connection import connect, once_ready
 from cimend.config.settings import Settings
@@ -63,6 +64,8 @@ async def hosting(
     transient: bool = False,
     folders: Sequence[Path] = (),
 ) -> AsyncIterator[None]:
+    if local and not transient and not settings.ledger_url:
+        settings = replace(settings, ledger_url=url_of(listener))  # so that comments can link to the pages
     if not settings.nats_url:
         raise Problem("set CIMEND_NATS_URL, or use `cimend up`, which brings its own NATS")
     async with AsyncExitStack() as stack:

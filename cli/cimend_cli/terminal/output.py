@@ -1,7 +1,7 @@
 """Printing a failure's history in a terminal."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -9,9 +9,11 @@ from rich.text import Text
 
 from cimend.config.command_line import CommandLine
 from cimend.events.catalogue import FixAttempted, RetryEvaluated
-from cimend.events.enums import Category, Standing
-from cimend.events.findings import CheckResult, Diagnosis, Line
+from cimend.events.enums import Standing
+from cimend.events.findings import CheckResult
 from cimend.projections.failure_history import FailureHistory, Status
+from cimend.wording import hand_over
+from cimend.wording.diagnosis import verdict
 from cimend_cli.terminal.console import console, plain
 
 PATCH_LINES = 120
@@ -55,17 +57,25 @@ class Output:
             yield show
 
     def findings(self, history: FailureHistory) -> None:
-        if history.analysis:
-            self.console.print()
-            self.diagnosis(history.analysis.diagnosis, history.failure.reading.evidence)
-
-    def diagnosis(self, diagnosis: Diagnosis, lines: Sequence[Line]) -> None:
-        self.row("cause", diagnosis.root_cause)
-        numbers = {line.text: line.number for line in reversed(lines)}
-        width = len(str(max(numbers.values(), default=0)))
-        for position, text in enumerate(dict.fromkeys(diagnosis.evidence)):
+        if not history.analysis:
+            return
+        self.console.print()
+        self.row("cause", history.analysis.diagnosis.root_cause)
+        # A fix's own diff follows, so the formatter's would only repeat it.
+        lines = () if history.delivered and history.failure.reading.diff else hand_over.of(history).error
+        width = len(str(max((line.number for line in lines), default=0)))
+        for position, line in enumerate(lines):
             label = Text(f"{'' if position else 'evidence':>11}  ", "bold")
-            self.console.print(Text.assemble(label, (f"{numbers.get(text, ''):>{width}} │ ", QUIET), plain(text)))
+            self.console.print(Text.assemble(label, (f"{line.number or '':>{width}} │ ", QUIET), plain(line.text)))
+
+    def hand_over(self, history: FailureHistory) -> None:
+        said = hand_over.of(history, self.command)
+        self.console.print()
+        for step in said.steps:
+            self.row("next", step.text, GOOD)
+            for line in step.paste.splitlines():
+                self.console.print(plain(f"{'':15}{line}", "bold"))
+        self.row("needs you", said.why, BAD)
 
     def duplicate(self, history: FailureHistory, first: Mapping[str, Any] | None) -> None:
         self.row("cause", history.failure.reading.summary or "The log says nothing about the cause.")
@@ -113,13 +123,6 @@ class Output:
         self.row("applied", "the fix is in your working tree, uncommitted", GOOD)
 
 
-def verdict(diagnosis: Diagnosis) -> str:
-    if diagnosis.category is Category.UNKNOWN and diagnosis.source == "rules":
-        return "no rule knows this output"
-    by = "the rules alone" if diagnosis.source == "rules" else diagnosis.source
-    return f"{diagnosis.category}, {diagnosis.confidence}% sure, by {by}"
-
-
 def _stages(history: FailureHistory) -> Iterator[tuple[str, str, str]]:
     if history.filing:
         yield "filed", _filing(history.filing), ""
@@ -146,8 +149,6 @@ def _stages(history: FailureHistory) -> Iterator[tuple[str, str, str]]:
         yield label, f"on branch {history.fix.branch}", style
     elif history.status is Status.PROPOSED:
         yield "proposed", history.detail, GOOD
-    elif history.status is Status.ESCALATED:
-        yield "needs you", history.detail, BAD
     elif history.status in (Status.RERUN, Status.EXCUSED, Status.IGNORED):
         yield "not fixed", history.detail, CARE
     elif history.status is Status.SUPERSEDED:

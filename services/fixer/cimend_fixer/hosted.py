@@ -164,7 +164,7 @@ class _Repairs:
         return dataclasses.replace(self.ports, agent=agent)
 
     async def _hand_over(self, order: FixOrder, result: NotFixed) -> FixFinished:
-        ending = order.escalate(*self.fixer.triage.hand_over(order, result))
+        ending = self.fixer.triage.hand_over(order, result)
         if not (result.partial and result.partial_tree):
             return ending
         patch = await self.worktree.patch(self.worktree.head, result.partial_tree)

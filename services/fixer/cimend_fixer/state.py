@@ -3,13 +3,14 @@
 from datetime import datetime
 
 from immutables import Map
+from msgspec.structs import replace
 
 from cimend.config.policy import Policy, tighten
 from cimend.core.values import Value
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause
 from cimend.events.enums import Mode, Outcome, Reason
-from cimend.events.findings import Diagnosis, Route
+from cimend.events.findings import Advice, Diagnosis, Route
 from cimend.events.ids import FailureId, IssueNumber
 from cimend.events.job_fix import JobFix
 from cimend.events.repository_settings import RepositorySettings
@@ -66,8 +67,8 @@ class FixOrder(Value):
     def cancel(self, why: str) -> ev.FixFinished:
         return self.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, why)
 
-    def escalate(self, reason: Reason, detail: str) -> ev.FixFinished:
-        return self.finish(Outcome.ESCALATED, reason, detail)
+    def escalate(self, reason: Reason, detail: str, advice: tuple[Advice, ...] = ()) -> ev.FixFinished:
+        return replace(self.finish(Outcome.ESCALATED, reason, detail), advice=advice)
 
 
 class Unrouted(Value):

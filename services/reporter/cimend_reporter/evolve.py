@@ -15,7 +15,7 @@ from cimend.projections import failure_history, issue_fold
 from cimend.projections.failure_history import FailureHistory
 from cimend.projections.issue_state import Issue
 from cimend_reporter import pending_tasks, revisions
-from cimend_reporter.state import State, TrackedIssue
+from cimend_reporter.state import Request, State, TrackedIssue
 
 CREATIONS = 500  # the most that `issues_an_hour` may be
 
@@ -71,12 +71,15 @@ def _evolve_issue(state: State, history: FailureHistory | None, entry: Entry) ->
     issue = replace(issue, state=now)
     if isinstance(event, ev.IssueAdopted):  # GitHub shows it as it is already
         return state if now.closure else replace(state, issues=state.issues.set(number, issue))
+    if isinstance(event, ev.AnalysisRestarted):
+        request = Request(event.verb, event.by) if event.verb else None
+        issue = replace(issue, request=request, requests=issue.requests + bool(request))
     if isinstance(event, ev.RetryEvaluated | ev.IssueSuppressed):
         state = _count_in_incident(state, event, entry)
     if isinstance(event, ev.RetryEvaluated) and history:
         state, issue = _seen(state, issue, history)
-    elif before and _looks_the_same(was, now):
-        return state if now is was else replace(state, issues=state.issues.set(number, issue))
+    elif before and _looks_the_same(was, now) and before.request_under_way == issue.request_under_way:
+        return state if issue == before else replace(state, issues=state.issues.set(number, issue))
     if now.outcome is not was.outcome:
         issue = _with_history(issue, history, entry)
     if now.phase != was.phase:

@@ -4,6 +4,7 @@ Nothing here can be fenced or repeated safely, so everything looks before it wri
 work by a hidden marker and by the author, since anyone can copy a marker.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,13 +21,15 @@ from cimend.forge import issue_format, permissions
 from cimend.forge.github import GitHub
 from cimend.http.responses import Refused
 from cimend.projections.failure_history import FailureHistory
-from cimend_reporter import wording
 from cimend_reporter.github_writer import GitHubWriter
 from cimend_reporter.rate_limit import RateLimiter
 from cimend_reporter.reviews import Reviewer, is_on_offer
-from cimend_reporter.sections import marker, section, with_section
+from cimend_reporter.sections import marker, section, with_sections
 from cimend_reporter.state import State, TrackedIssue
 from cimend_reporter.tasks import Acknowledge, SyncComment, SyncIssue, Work, ending
+from cimend_reporter.wording import issue as issue_text
+from cimend_reporter.wording import pull as pull_text
+from cimend_reporter.wording.parts import Links
 
 CLOCK_SLACK = timedelta(minutes=10)
 MAX_BODY = 65_000
@@ -41,7 +44,7 @@ class Publisher:
 
     async def acknowledge(self, work: Acknowledge, rerun_problem: str | None, lease: HeldLease[State]) -> AnyEvent:
         """A reaction notifies nobody, and is the same however often it is made. Only a refusal needs words."""
-        command, refusal = work.answer.command, wording.refusal(work.answer, rerun_problem)
+        command, refusal = work.answer.command, pull_text.refusal(work.answer, rerun_problem)
         if self.settings.dry_run:
             return ending(work, "this is a dry run")
         writer = await self._writer(work, lease)
@@ -67,14 +70,15 @@ class Publisher:
     async def _show_comment(self, work: SyncComment, lease: HeldLease[State]) -> CommentShown:
         patches = {issue.number: await self._patch(issue) for issue in work.issues}
         texts = {number: _text(patch) for number, patch in patches.items()}
+        links = Links(work.numbers, self.settings.ledger_url)
         if self.settings.dry_run:
-            return CommentShown(work.pull, work.revision, dry_run=wording.comment(work.issues, work.numbers, texts))
+            return CommentShown(work.pull, work.revision, dry_run=pull_text.comment(work.issues, links, texts))
         writer, reviews = await self._writer(work, lease), {}
         for issue in work.issues:
             if is_on_offer(issue, work.pull) and issue.history and (patch := patches[issue.number]):
                 contents = await self.github.repository(work.repository.name, contents="read")
                 reviews[issue.number] = await Reviewer(writer, contents, work.pull).suggest(issue.history, patch)
-        text = wording.comment(work.issues, work.numbers, texts, reviews)
+        text = pull_text.comment(work.issues, links, texts, reviews)
         await writer.keep_comment(
             work.pull, marker("comment", str(work.pull)), text, add=not all(c.state.closure for c in work.issues)
         )
@@ -91,22 +95,26 @@ class Publisher:
 
     async def _show_issue(self, work: SyncIssue, lease: HeldLease[State]) -> IssueShown:
         issue, history = work.issue, work.issue.history
-        labels = issue.labels
-        progress = wording.progress(issue, _text(await self._patch(issue)), work.numbers)
-        findings = (
-            wording.findings(issue, history, work.numbers) if history and (issue.opening or issue.incident) else None
-        )
+        labels, links = issue.labels, Links(work.numbers, self.settings.ledger_url)
+        sections = {"progress": issue_text.progress(issue, _text(await self._patch(issue)), links)}
+        if history and (issue.opening or issue.incident):
+            findings, reference = (
+                issue_text.findings(issue, history, links),
+                issue_text.reference(issue, history, links),
+            )
+            sections = {"findings": findings, **sections, "reference": reference}
         if self.settings.dry_run:
-            title = wording.issue_title(issue, history) if history else ""
-            text = "\n\n".join(filter(None, (title, findings, progress)))
+            text = "\n\n".join(filter(None, (issue_text.title(issue, history) if history else "", *sections.values())))
             return IssueShown(
                 issue.number, work.revision, labels=labels, closed=bool(issue.state.closure), dry_run=text
             )
 
         writer = await self._writer(work, lease)
         number = work.numbers.get(issue.number)
-        if history and findings:  # also once it is filed: a request that timed out may still leave a duplicate
-            number = await self._file(writer, work, history, findings, progress) or number
+        if (
+            history and "findings" in sections
+        ):  # also once it is filed: a request that timed out may still leave a duplicate
+            number = await self._file(writer, work, history, sections) or number
         if not number or not (current := await writer.api.find(f"/issues/{number}")):
             return IssueShown(issue.number, work.revision, problem="the issue is gone, or issues are turned off")
 
@@ -116,8 +124,7 @@ class Publisher:
             await writer.remove(f"/issues/{number}/labels/{quote(label)}")
         if added := sorted(set(labels) - set(issue.shown_labels) - present):
             await writer.add_labels(number, added)
-        body = with_section(current["body"] or "", "progress", progress, add=not findings and bool(progress))
-        body = with_section(body, "findings", findings) if findings else body
+        body = with_sections(current["body"] or "", sections)
         change: dict[str, str] = {"body": body} if body != (current["body"] or "") and len(body) <= MAX_BODY else {}
         if issue.state.closure and not issue.shown_closed and current["state"] == "open":
             is_unfixed = issue.state.closure in (Closure.ABANDONED, Closure.BRANCH_DELETED)
@@ -127,7 +134,7 @@ class Publisher:
         return IssueShown(issue.number, work.revision, number, labels, closed=bool(issue.state.closure))
 
     async def _file(
-        self, writer: GitHubWriter, work: SyncIssue, history: FailureHistory, findings: str, progress: str
+        self, writer: GitHubWriter, work: SyncIssue, history: FailureHistory, sections: Mapping[str, str]
     ) -> ForgeNumber | None:
         issue = work.issue
         assert issue.opened_at
@@ -140,11 +147,11 @@ class Publisher:
 
         is_new = issue.number not in work.numbers
         if not (issues := await filed()) and is_new:
-            parts = (section("findings", findings), section("progress", progress), mark)
+            parts = (*(section(name, text) for name, text in sections.items()), mark)
             body = "\n\n".join((*parts, issue_format.fingerprint_marker(history.failure.job.fingerprint)))
             try:
                 author = history.failure.run.pull.author if history.failure.run.pull and not issue.incident else None
-                created = await writer.create_issue(wording.issue_title(issue, history), body, issue.labels, author)
+                created = await writer.create_issue(issue_text.title(issue, history), body, issue.labels, author)
             except Refused as refusal:
                 if refusal.status == 410:
                     return None
@@ -158,12 +165,12 @@ class Publisher:
                 "state": "closed",
                 "state_reason": "not_planned",
                 "labels": [],
-                "body": wording.duplicate_body(oldest),
+                "body": issue_text.duplicate_body(oldest),
             }
             await writer.remove_duplicate("PATCH", f"/issues/{duplicate}", closing)
         retried = issue.opening and issue.opening.retry_of_issue
         if is_new and issue.opening and retried and (earlier := work.numbers.get(retried)):
-            said = wording.retry_comment(oldest, issue.opening.attempt_count)
+            said = issue_text.retry_comment(oldest, issue.opening.attempt_count)
             with suppress(Refused):  # it may be locked, or deleted
                 await writer.keep_comment(earlier, marker("retry", issue.opening.failure_id), said)
         return ForgeNumber(oldest)

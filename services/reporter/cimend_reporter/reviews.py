@@ -11,11 +11,12 @@ from cimend.forge.github import Api
 from cimend.http.responses import Refused
 from cimend.projections.failure_history import FailureHistory
 from cimend.projections.issue_state import Delivered, Patch
-from cimend_reporter import suggestions, wording
+from cimend_reporter import suggestions
 from cimend_reporter.github_writer import GitHubWriter
 from cimend_reporter.sections import marker
 from cimend_reporter.state import TrackedIssue
 from cimend_reporter.suggestions import Inexpressible, Suggestion
+from cimend_reporter.wording.pull import review as review_text
 
 logger = structlog.get_logger()
 
@@ -56,7 +57,7 @@ class Reviewer:
         diffs = {each["filename"]: each.get("patch", "") async for each in api.each(f"{path}/files")}
         files = {name: await self.contents.file(name, commit) or b"" for name in edited}
         comments = [as_comment(each) for each in suggestions.convert(patch, files, diffs)]
-        body = f"{mark}\n{wording.review(history, len(comments))}"
+        body = f"{mark}\n{review_text(history, len(comments))}"
         wanted = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": comments}
         return await self.writer.write("POST", f"{path}/reviews", wanted)
 

@@ -1,8 +1,10 @@
 """cimend's parts of a body that people may edit too."""
 
 import re
+from collections.abc import Mapping
 
 from cimend.core.values import derive_id
+from cimend.forge.issue_format import TABLE_HEADER
 
 
 def marker(kind: str, id: str) -> str:
@@ -13,7 +15,16 @@ def section(name: str, text: str) -> str:
     return f"{marker(name, _checksum(text))}\n{text}\n<!-- /cimend:{name} -->"
 
 
-def with_section(body: str, name: str, text: str, *, add: bool = False) -> str:
+def with_sections(body: str, sections: Mapping[str, str]) -> str:
+    """An adopted issue gains its one section. If rewriting a section took the table away, its own section follows."""
+    before = body
+    for name, text in sections.items():
+        takes_table = TABLE_HEADER in text and TABLE_HEADER in before and TABLE_HEADER not in body
+        body = _with_section(body, name, text, add=takes_table or (len(sections) == 1 and bool(text)))
+    return body
+
+
+def _with_section(body: str, name: str, text: str, *, add: bool) -> str:
     """A section that a person has edited or removed stays as they left it, and so does all around it."""
     found = re.search(rf"(?s)<!-- cimend:{name} (\w+) -->\r?\n(.*?)\r?\n<!-- /cimend:{name} -->", body)
     if not found:

@@ -8,13 +8,14 @@ from cimend.core.values import Value
 from cimend.events import catalogue as ev
 from cimend.events.ci import Repository, Run
 from cimend.events.entry import Cause
-from cimend.events.enums import Reason
+from cimend.events.enums import Reason, Verb
 from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.repository_settings import RepositorySettings
 from cimend.forge import issue_format
 from cimend.projections.failure_history import FailureHistory
 from cimend.projections.issue_state import (
     Escalated,
+    Fixing,
     Issue,
     needs_person,
 )
@@ -26,6 +27,11 @@ class Unshown(Value):
     cause: Cause  # the first of them
     since: datetime
     revision: int  # of the last
+
+
+class Request(Value):
+    verb: Verb
+    by: str
 
 
 class TrackedIssue(Value):
@@ -43,10 +49,18 @@ class TrackedIssue(Value):
     is_stuck: bool = False  # the last write failed
     held_back: bool = False
     notified_for: Reason | None = None  # since it last started to fail
+    request: Request | None = None  # the command that began its latest round
+    requests: int = 0
 
     @property
     def number(self) -> IssueNumber:
         return self.state.number
+
+    @property
+    def request_under_way(self) -> Request | None:
+        handling = self.state.handling
+        is_fixing = isinstance(handling, Fixing) and handling.is_requested and not handling.dismissal
+        return self.request if self.state.requested or is_fixing else None
 
     @property
     def escalation(self) -> Reason | None:

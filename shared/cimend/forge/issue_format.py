@@ -9,6 +9,7 @@ from cimend.events.enums import Label
 from cimend.events.ids import ForgeNumber
 
 FAILURE, NEEDS_HUMAN = "ci-failure", "needs-human"
+TABLE_HEADER = "| Field | Value |"
 
 _PLAIN = re.compile(r"[\w ./:,()=+-]*")
 
@@ -28,17 +29,25 @@ def title(branch: str, job: str) -> str:
 
 
 def table(rows: dict[str, str]) -> str:
-    return "\n".join(
-        ["| Field | Value |", "|---|---|", *(f"| {key} | {_cell(value)} |" for key, value in rows.items())]
-    )
+    return "\n".join([TABLE_HEADER, "|---|---|", *(f"| {key} | {_cell(key, value)} |" for key, value in rows.items())])
 
 
-def _cell(value: str) -> str:
+def is_plain_link(url: str) -> bool:
+    """Whether the address has nothing that could end a link, or start other markup."""
+    return bool(re.fullmatch(r"https?://[\w./:%-]{1,400}", url))
+
+
+def _cell(key: str, value: str) -> str:
     """Formats a table cell. It is left unquoted where that is safe, since other automation expects that."""
-    harmless = _PLAIN.fullmatch(value) and untrusted.line(value, 500) == value
-    is_own_link = re.fullmatch(r"https?://[\w./:%-]{1,400}", value)
+    harmless = (
+        _PLAIN.fullmatch(value) and untrusted.line(value, 500) == value and not re.search(r"(?i)://|www\.", value)
+    )
     is_title = re.fullmatch(r"\[[\w./-]+\] [\w .,-]+", value)
-    return value if harmless or is_own_link or is_title else untrusted.code(value).replace("|", "\\|")
+    return (
+        value
+        if harmless or (key.endswith("URL") and is_plain_link(value)) or is_title
+        else untrusted.code(value).replace("|", "\\|")
+    )
 
 
 def fingerprint_marker(fingerprint: str) -> str:

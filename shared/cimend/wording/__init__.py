@@ -1,1 +1,1 @@
-"""What cimend tells people, in the same words on GitHub, on the pages and in a terminal. It has no markup."""
+"""What cimend tells people, in the same words on GitHub, on the pages and in a terminal."""

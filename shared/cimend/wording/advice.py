@@ -2,6 +2,7 @@
 
 import json
 
+from cimend.core.untrusted import block, prose
 from cimend.events.findings import Advice
 
 SET_A_KEY = Advice("To let Claude try failures like this one, set `ANTHROPIC_API_KEY` where cimend runs.")
@@ -12,3 +13,7 @@ def setting(purpose: str, name: str, value: str | list[str]) -> Advice:
     return Advice(
         f"{purpose}, add this to `.cimend.toml`:", f"{name} = {json.dumps(value, ensure_ascii=False)}", "toml"
     )
+
+
+def as_markdown(advice: Advice) -> str:
+    return prose(advice.text) + (f"\n\n{block(advice.paste, advice.language)}" if advice.paste else "")

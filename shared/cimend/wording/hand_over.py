@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cimend.commands.pasting import pasteable
+from cimend.config.command_line import CommandLine
 from cimend.config.scope import why_no_rerun
 from cimend.events.enums import FIXABLE, Category, Reason
 from cimend.events.findings import Advice, Diagnosis, Line, Reading
@@ -17,8 +18,10 @@ _ANYWHERE = {
     Reason.SECURITY: Advice("Review the finding, and rotate anything that leaked."),
     Reason.BUDGET: Advice("Run the job again tomorrow (UTC), or ask whoever runs cimend to raise the budget."),
     Reason.PASSING_FAULT: Advice(f"Look at the runner, or at the service that it could not reach; {AGAIN}"),
-    Reason.NO_SANDBOX: Advice("To see what the sandbox lacks, run this where cimend runs:", "cimend doctor"),
-    Reason.INTERNAL_ERROR: Advice("To see what went wrong in cimend, run this where it runs:", "cimend dead-letters"),
+}
+_FOR_THE_OPERATOR = {
+    Reason.NO_SANDBOX: ("To see what the sandbox lacks, run this where cimend runs:", "doctor"),
+    Reason.INTERNAL_ERROR: ("To see what went wrong in cimend, run this where it runs:", "dead-letters"),
 }
 _ON_GITHUB = {
     Reason.BAD_SETTINGS: Advice(f"Correct `.cimend.toml` on the default branch, {AGAIN}"),
@@ -31,6 +34,7 @@ _WITH_HINT = Advice("To have Claude try with a hint, comment:", "/cimend fix YOU
 _RECATEGORISE = Advice(
     f"If the code is at fault, comment `/cimend category NAME` (one of {', '.join(FIXABLE)}), and then `/cimend fix`."
 )
+_BARE = CommandLine()
 _NOT_IN_THE_CODE = (Category.INFRA, Category.DEPLOY, Category.SECURITY)
 
 
@@ -42,10 +46,10 @@ class HandOver:
     why: str
 
 
-def of(history: FailureHistory) -> HandOver:
+def of(history: FailureHistory, command_line: CommandLine = _BARE) -> HandOver:
     reading = history.failure.reading
     error = error_lines(reading, history.analysis.diagnosis if history.analysis else None)
-    return HandOver(error, error == reading.diff != (), tuple(_steps(history)), history.detail)
+    return HandOver(error, error == reading.diff != (), tuple(_steps(history, command_line)), history.detail)
 
 
 def error_lines(reading: Reading, diagnosis: Diagnosis | None) -> tuple[Line, ...]:
@@ -58,7 +62,7 @@ def error_lines(reading: Reading, diagnosis: Diagnosis | None) -> tuple[Line, ..
     return tuple(sorted(reading.evidence, key=lambda line: line.number))
 
 
-def _steps(history: FailureHistory) -> Iterator[Advice]:
+def _steps(history: FailureHistory, command_line: CommandLine) -> Iterator[Advice]:
     yield from _in_a_checkout(history)
     given = history.fix.advice if history.fix else history.analysis.route.advice if history.analysis else ()
     yield from given
@@ -69,6 +73,9 @@ def _steps(history: FailureHistory) -> Iterator[Advice]:
         yield Advice(
             "Queue the pull request again." if run.queued else "If that is safe, run the job again in your CI."
         )
+    elif reason in _FOR_THE_OPERATOR:
+        text, command = _FOR_THE_OPERATOR[reason]
+        yield Advice(text, command_line(command))
     elif advice := _ANYWHERE.get(reason) or (_ON_GITHUB.get(reason) if history.on_github else None):
         yield advice
     elif history.on_github and history.analysis and not given:

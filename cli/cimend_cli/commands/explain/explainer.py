@@ -5,12 +5,14 @@ import sys
 import zlib
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import msgspec
 from rich.text import Text
 
+from cimend.commands.pasting import fix_command
 from cimend.config import policy
 from cimend.config.settings import Settings
 from cimend.core.errors import Problem, TransientError, Unavailable, UsageError
@@ -21,10 +23,11 @@ from cimend.events.repository_settings import RepositorySettings
 from cimend.llm.refusals import OutOfCredit
 from cimend.logs import reader, text
 from cimend.logs.excerpt import LINE_COST_CAP
+from cimend.wording.diagnosis import verdict
 from cimend_analyzer.route import Situation, route
 from cimend_analyzer.rule_diagnosis import by_rules, needs_model
 from cimend_cli.terminal.console import notes, plain
-from cimend_cli.terminal.output import Output, verdict
+from cimend_cli.terminal.output import GOOD, Output
 
 SHOWN_TESTS = 10
 
@@ -45,14 +48,16 @@ def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str
         if needs_model(settings, reading, Check(reading.command), repository_settings.tools):
             diagnosis = _ask_model(settings, path, log, reading, diagnosis)
         limits = policy.tighten(settings, repository_settings, diagnosis.category)
-        routed = route(Situation(diagnosis, limits, passing_fault=reading.passing, has_check=bool(reading.command)))
+        situation = Situation(diagnosis, limits, passing_fault=reading.passing, has_check=bool(reading.command))
+        routed = route(replace(situation, has_model=settings.has_model))
+        command = fix_command(None, reading, repository_settings)
         if reading.left_out:
             first, last = reading.left_out
             notes.warn(f"{path}: over {text.MAX_BYTES >> 20} MB, so lines {first} to {last} were not read")
         if output.as_json:
-            output.result(_as_json(path, reading, diagnosis, routed))
+            output.result(_as_json(path, reading, diagnosis, routed) | {"fix_command": command or None})
         else:
-            _show(output, path, log, reading, diagnosis, routed)
+            _show(output, path, log, reading, diagnosis, routed, command)
     return status
 
 
@@ -93,7 +98,9 @@ def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -
     return dict(msgspec.to_builtins(result))
 
 
-def _show(output: Output, path: str, log: text.Log, reading: Reading, diagnosis: Diagnosis, routed: Route) -> None:
+def _show(
+    output: Output, path: str, log: text.Log, reading: Reading, diagnosis: Diagnosis, routed: Route, command: str
+) -> None:
     output.console.rule(plain(path, "bold"), align="left", style="dim")
     marked, width = {line.number for line in reading.evidence}, len(str(log.count))
     for position, (first, last) in enumerate(sorted(reading.excerpt)):
@@ -109,7 +116,9 @@ def _show(output: Output, path: str, log: text.Log, reading: Reading, diagnosis:
     for position, test in enumerate(reading.failed_tests[:SHOWN_TESTS]):
         output.row("" if position else "tests", test)
     output.row("diagnosed", verdict(diagnosis))
-    approach = "Try the free remedies alone." if routed.is_tools_only else diagnosis.fix_strategy.approach
+    if command:
+        output.row("to fix it", command, GOOD)
+    approach = "Try the tools' fix modes, and not Claude." if routed.is_tools_only else diagnosis.fix_strategy.approach
     detail = approach if routed.action is Action.FIX else routed.detail
     output.row("route", f"{routed.action}: {detail}")
     output.row("fingerprint", reading.fingerprint)

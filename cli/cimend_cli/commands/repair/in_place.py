@@ -118,7 +118,7 @@ class _Job:
         plan, reading = self.plan, self.run.reading
         diagnosis = by_rules(reading, plan.failing, plan.settings.tools)
         limits = policy.tighten(self.settings, plan.settings, diagnosis.category)
-        routed = route(Situation(diagnosis, limits))
+        routed = route(Situation(diagnosis, limits, has_model=self.settings.has_model))
         if not self.run.has_verdict and not reading.locations:
             return NotFixed(Reason.NO_STRATEGY, f"The check could not start: {self.run.complaint}. {FOR_SHELL}")
         if plan.may_release:
@@ -129,7 +129,7 @@ class _Job:
             return NotFixed(Reason.NO_STRATEGY, CHANGED_BEFORE)
         request = Request(FailureId(""), plan, reading, limits)
         is_test = diagnosis.category is Category.TEST
-        result: Result = NotFixed(Reason.NO_STRATEGY, NO_MODEL if is_test else routed.detail)
+        result: Result = NO_MODEL if is_test else NotFixed(Reason.NO_STRATEGY, routed.detail)
         if routed.action is Action.FIX and not is_test:
             first_run = replace(self.run, tree=worktree.base, left=worktree.left)
             ports = Ports(
@@ -169,7 +169,7 @@ class _Job:
     async def _ask_claude(
         self, worktree: JobWorktree, request: Request, diagnosis: Diagnosis, left: NotFixed
     ) -> Result:
-        said = "" if left.detail == NO_MODEL else f"{left.detail} "
+        said, left = ("", replace(left, advice=())) if left is NO_MODEL else (f"{left.detail} ", left)
         try:
             from cimend_cli.commands.repair.sandboxed import repair_with_claude
         except ImportError:
@@ -178,7 +178,9 @@ class _Job:
         log, environment = self.run.log.data, self.options.check_environment
         result = await repair_with_claude(self.settings, worktree, request, log, diagnosis, environment)
         if isinstance(result, NotFixed):
-            return replace(left, reason=result.reason, detail=f"{said}{result.detail}")
+            return replace(
+                left, reason=result.reason, detail=f"{said}{result.detail}", advice=result.advice or left.advice
+            )
         return result
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cimend.api.job_fixes import MAX_PATCH_BYTES
 from cimend.core.untrusted import cut
 from cimend.events.catalogue import FixAttempted
-from cimend.events.findings import Gap, Location
+from cimend.events.findings import Advice, Gap, Location
 from cimend.events.job_fix import MAX_LISTED, JobCheck, JobProof
 from cimend.logs.redact import redact, redact_text, redact_values
 from cimend_fixer.in_job.worktree import JobWorktree
@@ -21,6 +21,7 @@ class Outcome:
     patch: bytes = b""  # without a proof, it fixes only a part
     proof: JobProof | None = None
     detail: str = ""  # why there is no proved fix
+    advice: tuple[Advice, ...] = ()
     commands: tuple[str, ...] = ()  # that made the patch
     applies_here: bool = True  # False if the check has itself changed files of the patch
     command: str = ""  # the check
@@ -45,7 +46,8 @@ async def of(result: Result, worktree: JobWorktree, environment: Mapping[str, st
     if len(patch) > MAX_PATCH_BYTES:
         return Outcome(detail=f"The fix's patch is larger than {MAX_PATCH_BYTES:,} bytes.")
     if not isinstance(result, Fixed):
-        return Outcome(patch, detail=masked(result.detail, environment))
+        advice = (Advice(each.text, masked(each.paste, environment), each.language) for each in result.advice)
+        return Outcome(patch, detail=masked(result.detail, environment), advice=tuple(advice))
     rewritten = set(await worktree.changed(worktree.base, worktree.left))
     applies_here = rewritten.isdisjoint(await worktree.changed(worktree.base, tree))
     commands = tuple(masked(command, environment) for command in result.attempt.commands)

@@ -4,12 +4,14 @@ import shlex
 import sys
 import tempfile
 from pathlib import Path
+from textwrap import indent
 
 import msgspec
 
 from cimend.api import job_fixes
-from cimend.core.untrusted import block, code
+from cimend.core.untrusted import block, code, prose
 from cimend.events.findings import Location
+from cimend.wording.advice import as_markdown
 from cimend_cli.commands.repair.first_run import Options
 from cimend_cli.commands.repair.outcome import Outcome
 from cimend_cli.terminal.job_output import add_to_summary, annotate, printable, say
@@ -28,7 +30,8 @@ def publish(outcome: Outcome, options: Options, folder: Path | None) -> tuple[di
         _annotate(outcome)
         add_to_summary(options.environment, _summary(outcome, id))
     if not outcome.proof or not id:
-        return {"detail": outcome.detail, "partial_patch": patch_file and str(patch_file)}, ""
+        advice = msgspec.to_builtins(outcome.advice)
+        return {"detail": outcome.detail, "advice": advice, "partial_patch": patch_file and str(patch_file)}, ""
     return {
         "fixed": True,
         "patch": str(patch_file),
@@ -54,6 +57,8 @@ def _write(outcome: Outcome, folder: Path | None) -> tuple[Path, str | None]:
 def describe(outcome: Outcome) -> None:
     if not outcome.proof:
         say(f"not fixed. {outcome.detail}")
+        for each in outcome.advice:
+            say(f"{each.text}\n{indent(each.paste, '    ')}")
         return
     passing = ", ".join(f"`{_one_line(check.command)}`" for check in outcome.proof.checks if check.passed)
     say(f"found a fix in {outcome.seconds:.1f} s: {outcome.proof.summary}\nwith it, this passes: {passing}")
@@ -93,7 +98,7 @@ def _summary(outcome: Outcome, id: str | None) -> str:
     parts = [f"### cimend {'has a fix for' if outcome.proof else 'could not fix'} {check}"]
     parts.append(block(outcome.headline))
     if not outcome.proof:
-        parts.append(f"Why not: {code(outcome.detail, 1000)}")
+        parts += [*map(as_markdown, outcome.advice), f"Why not: {prose(outcome.detail)}"]
         parts += ["Tools fixed a part. This patch is unproved, since the check still fails with it:"] * bool(
             outcome.patch
         )

@@ -45,7 +45,7 @@ async def repair_with_claude(
         return NotFixed(Reason.NO_SANDBOX, f"Claude was not asked, since no sandbox can start: {sandbox.why}.")
     diagnosis = await _diagnose(settings, request, redact_values(log.decode(errors="replace"), environment), by_rules)
     limits = policy.tighten(settings, request.plan.settings, diagnosis.category)
-    if (routed := route(Situation(diagnosis, limits))).reason:
+    if (routed := route(Situation(diagnosis, limits, has_model=True))).reason:
         return NotFixed(routed.reason, f"Claude was not asked to fix it. {routed.detail}")
     check = msgspec.structs.replace(request.plan.reported, environment=check_environment.passed_on(environment))
     request = replace(request, policy=limits, plan=replace(request.plan, reported=check, is_in_job=False))
@@ -60,7 +60,7 @@ async def repair_with_claude(
         if isinstance(result, NotFixed):
             is_lacking = result.reason is Reason.NOT_REPRODUCED
             why = "Claude was not asked, since the check must first fail in its sandbox. " * is_lacking
-            return NotFixed(result.reason, why + result.detail)
+            return NotFixed(result.reason, why + result.detail, advice=result.advice)
         tree = await job.patched(job.base, await clone.patch(clone.base, result.tree))
     return Fixed(tree, result.attempt) if tree else NotFixed(Reason.INTERNAL_ERROR, "Claude's fix does not apply here.")
 

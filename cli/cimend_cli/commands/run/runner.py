@@ -241,6 +241,8 @@ async def _show_outcome(
             output.offer(await checkout.command_to_apply(fix["branch"], fix["commit"]))
     elif fix and (partial := fix["partial"]) and partial["patch_file"]:
         output.partial(partial, await checkout.command_to_apply_partial(Path(partial["patch_file"])))
+    if history.status is Status.ESCALATED:
+        output.hand_over(history)
     if history.status is Status.ESCALATED and not history.on_github:
         output.row("dismiss it", output.command("dismiss", history.failure.failure_id), QUIET)
     if apply and not result.get("applied"):

@@ -27,8 +27,8 @@ class Fix:
         ending = self.order.finish(outcome, detail=detail)
         return replace(ending, change=self.attempt.change, proof=proof, gaps=gaps, **fields)
 
-    def as_patch(self, why: str, reason: Reason | None = None) -> FixFinished:
-        return self.ended(Outcome.PROPOSED, why, reason=reason, patch=self.attempt.patch)
+    def as_patch(self, why: str, reason: Reason | None = None, *, cannot_push: bool = False) -> FixFinished:
+        return self.ended(Outcome.PROPOSED, why, reason=reason, patch=self.attempt.patch, cannot_push=cannot_push)
 
 
 # Rebases the fixes onto another commit and validates them there. Returns False if they do not pass.

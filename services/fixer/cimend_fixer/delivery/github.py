@@ -165,7 +165,9 @@ class GitHubDestination:
                 return await self._open_pull(worktree, fixes, base)
             await confirm()
             if method is Method.PATCH or not branch:
-                return [fix.as_patch(why, Reason.DRY_RUN if self.dry_run else None) for fix in fixes]
+                cannot_push = choose(self.failure, branch, Mode.PUSH, self.dry_run, is_asked=True)[0] is Method.PATCH
+                reason = Reason.DRY_RUN if self.dry_run else None
+                return [fix.as_patch(why, reason, cannot_push=cannot_push) for fix in fixes]
             if branch.head != base:
                 if run.fork or any(fix.order.restart for fix in fixes):
                     break  # a restart, like the approval to run a fork's code, is for the old commit
@@ -173,11 +175,11 @@ class GitHubDestination:
                     break
                 continue
             if why_not := await rulesets.why_no_push(await self._api(contents="read")):
-                return [fix.as_patch(why_not) for fix in fixes]
+                return [fix.as_patch(why_not, cannot_push=True) for fix in fixes]
             try:
                 if method is Method.PULL_REQUEST:
                     if why_not := await self._why_no_pull(_own_branch(fixes[0].order)):
-                        return [fix.as_patch(why_not) for fix in fixes]
+                        return [fix.as_patch(why_not, cannot_push=True) for fix in fixes]
                     return await self._open_pull(worktree, fixes, base)
                 tip = await self._push(worktree, base, run.branch, exists=True)
                 return [fix.ended(Outcome.PUSHED, branch=run.head, commit=tip) for fix in fixes]
@@ -187,7 +189,7 @@ class GitHubDestination:
                 why = f"GitHub refused it: {rejection}"
                 if not run.fork and re.search(GIT_DENIED, why):
                     why += f" {permissions.advice('Contents (write)')}"
-                return [fix.as_patch(why) for fix in fixes]
+                return [fix.as_patch(why, cannot_push=True) for fix in fixes]
         return [fix.order.finish(Outcome.SUPERSEDED, Reason.SUPERSEDED, MOVED) for fix in fixes]
 
     async def _why_no_pull(self, branch: str) -> str | None:

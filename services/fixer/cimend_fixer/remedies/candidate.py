@@ -10,6 +10,7 @@ from cimend.events.enums import Category
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.repair import explanations
 from cimend_fixer.repair.checks import Checks
+from cimend_fixer.repair.explanations import Obstacle, quoted
 from cimend_fixer.repair.ports import Worktree
 from cimend_fixer.repair.runs import Run
 
@@ -29,7 +30,7 @@ class Candidate:
     tree: str
     edits: Sequence[Edit]
     is_speculative: bool = False  # it may be unrelated to the failure, so it is kept only if the failure changes
-    error: str | None = None  # why a tool could not do its work
+    error: Obstacle | None = None  # why a tool could not do its work
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,9 @@ class Context:
         tree = await self.worktree.snapshot(new_files=self.failed.sees_new_files)
         changed = await self.worktree.changed(self.failed.tree, tree)
         is_stopped = not changed and (not run.has_verdict or run.lacked_network)
-        error = explanations.cannot_run(self.checks, run) or run.complaint if is_stopped else None
+        error = explanations.cannot_run(self.checks, run) or Obstacle(f"{name} cannot run: {quoted(run.complaint)}.")
         return Candidate(
-            tree,
-            [Edit(name, author, changed, command)],
-            is_speculative=True,
-            error=error and f"{name} cannot run. {error}",
+            tree, [Edit(name, author, changed, command)], is_speculative=True, error=error if is_stopped else None
         )
 
 

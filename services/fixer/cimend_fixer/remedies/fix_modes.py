@@ -9,6 +9,7 @@ from cimend.commands.process import Process, shown
 from cimend.events.ci import Check
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.remedies.candidate import Candidate, Context, Edit
+from cimend_fixer.repair.explanations import Obstacle, quoted
 from cimend_fixer.repair.runs import Run
 
 OWN_CHANGES = "the check's own changes"
@@ -31,7 +32,7 @@ async def rewrites_and_fix_modes(context: Context) -> AsyncGenerator[Candidate]:
         before, tree = tree, await worktree.snapshot()
         edits.append(Edit(name, _author(name), await worktree.changed(before, tree), command))
         if not run.has_verdict:
-            error = f"`{shown(command)[:200]}` cannot run: {run.complaint}"
+            error = Obstacle(f"{quoted(shown(command))} cannot run: {quoted(run.complaint)}.")
     if edits:
         yield Candidate(tree, edits, error=error)
 

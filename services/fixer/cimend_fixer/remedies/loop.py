@@ -50,7 +50,7 @@ class Loop:
     first: Run
     steps: list[Step] = field(default_factory=list)
     tried: dict[str, None] = field(default_factory=dict)  # the tools that ran, in order
-    error: str | None = None  # the first error that was not caused by the code itself
+    error: explanations.Obstacle | None = None  # the first error that was not caused by the code itself
     _banned: set[str] = field(default_factory=set)
     _has_narrowed: bool = False
 
@@ -71,7 +71,7 @@ class Loop:
 
     @property
     def why_unchanged(self) -> str:
-        return self.error or f"cimend tried {self.names}, which fixes nothing here."
+        return self.error.why if self.error else f"cimend tried {self.names}, which fixes nothing here."
 
     @property
     def authors(self) -> dict[str, Author]:

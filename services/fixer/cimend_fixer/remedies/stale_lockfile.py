@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from cimend.commands import lockfiles
 from cimend_fixer.guard.changes import Author
 from cimend_fixer.remedies.candidate import Candidate, Context, Edit
+from cimend_fixer.repair.explanations import Obstacle, quoted
 
 NAME = "a new lockfile"
 
@@ -16,7 +17,8 @@ async def stale_lockfile(context: Context) -> AsyncGenerator[Candidate]:
         folders = (lockfiles.nearest(lockfile, directory, tracked) for directory in failed.directories)
         if folder := next(filter(None, folders), None):
             tree, (run,) = await context.checks.installer.renew(failed.tree, [(lockfile, folder)], tidy=True)
-            error = None if run.passed else f"{lockfile.name} is out of date, and cannot be renewed: {run.complaint}"
+            why = f"{lockfile.name} is out of date, and cannot be renewed: {quoted(run.complaint, 400)}."
+            error = None if run.passed else Obstacle(why)
             yield Candidate(
                 tree, [Edit(NAME, Author.KNOWN_TOOL, await worktree.changed(failed.tree, tree), run.check)], error=error
             )

@@ -9,7 +9,7 @@ from cimend.observability import telemetry
 from cimend_fixer.repair import explanations
 from cimend_fixer.repair.checks import Checks
 from cimend_fixer.repair.ports import Ports
-from cimend_fixer.repair.request import NotFixed, Request, Result
+from cimend_fixer.repair.request import Request, Result
 from cimend_fixer.repair.session import Session
 from cimend_fixer.strategies import STRATEGIES
 
@@ -29,7 +29,7 @@ async def repair(request: Request, ports: Ports) -> Result:
     for strategy in STRATEGIES:
         if result := await strategy(session):
             return result
-    return session.hand_over or NotFixed(Reason.NO_STRATEGY, explanations.no_remedy(checks, session.failure))
+    return session.hand_over or explanations.no_remedy(checks, session.failure).ending(Reason.NO_STRATEGY)
 
 
 async def still_holds(request: Request, ports: Ports, tree: str, files: Sequence[str], proof: FixAttempted) -> bool:

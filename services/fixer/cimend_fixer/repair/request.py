@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cimend.config.policy import Policy
 from cimend.events.catalogue import FixAttempted
 from cimend.events.enums import Reason
-from cimend.events.findings import PartialFix, Reading
+from cimend.events.findings import Advice, PartialFix, Reading
 from cimend.events.ids import FailureId
 from cimend_fixer.repair.plan import Plan
 from cimend_fixer.repair.runs import Run
@@ -57,6 +57,7 @@ class NotFixed:
     detail: str
     partial: PartialFix | None = None
     partial_tree: str | None = None
+    advice: tuple[Advice, ...] = ()
 
 
 Result = Fixed | NotFixed

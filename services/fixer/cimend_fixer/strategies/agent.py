@@ -33,7 +33,8 @@ async def ask_agent(session: Session) -> Result | None:
         if DECLINED in attempt.event.refusals and not request.wants_another_change:
             break
     # The tools' partial fix is still worth handing over.
-    return replace(session.hand_over, reason=ending.reason, detail=ending.detail) if session.hand_over else ending
+    left = session.hand_over
+    return replace(ending, partial=left.partial, partial_tree=left.partial_tree) if left else ending
 
 
 async def _try(session: Session, agent: Agent, earlier: tuple[Attempt, ...]) -> Attempt:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cimend.events.findings import PartialFix
 from cimend.observability import telemetry
@@ -93,14 +94,12 @@ def _explain(session: Session, loop: Loop, attempt: Attempt) -> NotFixed:
     ending = explanations.after(attempt)
     if attempt.event.refusals:
         return ending
-    if loop.error:
-        return NotFixed(ending.reason, loop.error)
-    if cause := explanations.cannot_run(session.checks, attempt.failed) if attempt.failed else None:
-        return NotFixed(ending.reason, f"{attempt.event.strategy} fixed a part, but the check cannot go on. {cause}")
-    if cause := None if attempt.failed else explanations.never_started(session.checks, session.failure):
-        return NotFixed(ending.reason, cause)
-    cause = _lent_file(session, attempt.failed or session.failure)
-    return NotFixed(ending.reason, f"{ending.detail.rstrip('.')}. {cause}") if cause else ending
+    failed, checks = attempt.failed, session.checks
+    stopped = explanations.cannot_run(checks, failed) if failed else explanations.never_started(checks, session.failure)
+    if obstacle := loop.error or stopped:
+        return obstacle.ending(ending.reason)
+    cause = _lent_file(session, failed or session.failure)
+    return NotFixed(ending.reason, cause) if cause else ending
 
 
 def _lent_file(session: Session, failed: Run) -> str | None:
@@ -119,4 +118,4 @@ async def _with_partial(session: Session, ending: NotFixed, tree: str, remaining
     worktree = session.ports.worktree
     digest = await session.store_patch(await worktree.patch(worktree.head, tree))
     count = len(await worktree.changed(worktree.head, tree))
-    return NotFixed(ending.reason, ending.detail, PartialFix(digest, count, tuple(remaining[:MAX_REMAINING])), tree)
+    return replace(ending, partial=PartialFix(digest, count, tuple(remaining[:MAX_REMAINING])), partial_tree=tree)
