@@ -108,7 +108,7 @@ def test_a_fork_gets_the_formatters_diff_and_the_command_that_fixes_it():
 
 
 def test_trouble_with_the_set_up_gives_the_command_and_the_setting():
-    advice = (setting("To install it", "setup", "pip install ruff"),)
+    advice = (setting("So that cimend has `ruff`", "setup", "pip install ruff"),)
     ending = finished(Outcome.ESCALATED, reason=Reason.NOT_REPRODUCED, detail="`ruff` is not found.", advice=advice)
     assert shown(History(failed("ruff check .", UNUSED), ending)) == dedent("""\
         ## CI: 1 failing
@@ -125,7 +125,7 @@ def test_trouble_with_the_set_up_gives_the_command_and_the_setting():
         ruff check --fix .
         ```
 
-        To install it, add this to `.cimend.toml`:
+        So that cimend has `ruff`, add this to `.cimend.toml`:
 
         ```toml
         setup = "pip install ruff"

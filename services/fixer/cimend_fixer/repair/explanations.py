@@ -39,7 +39,7 @@ def quoted(text: str, limit: int = 200) -> str:
 def _first_lack(checks: Checks) -> Obstacle | None:
     """A missing toolchain breaks the steps that need it, and a broken step breaks the later ones."""
     if missing := next((each for each in checks.installer.toolchains or () if each.is_missing), None):
-        advice = setting("To install it in another way", "setup", "COMMAND THAT INSTALLS IT")
+        advice = setting("To give cimend its toolchain in another way", "setup", "COMMAND THAT INSTALLS IT")
         return Obstacle(f"cimend's sandbox lacks {missing.remark}.", (advice,))
     for step, why in checks.installer.broken_steps.items():
         advice = setting("To replace the job's earlier steps", "setup", "COMMAND THAT INSTALLS WHAT THE CHECK NEEDS")
@@ -101,7 +101,7 @@ def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
         )
     if program := run.missing_program:
         borrow = Advice("If it is in an ignored folder of your checkout, name that folder in `borrow` instead.")
-        advice = (setting("To install it", "setup", _installs(program)), *([] if checks.request.ci_log else [borrow]))
+        advice = (setting(f"So that cimend has {quoted(program)}", "setup", _installs(program)), *([] if checks.request.ci_log else [borrow]))
         return Obstacle(f"{quoted(program)} is not found in a fresh clone.", advice)
     if run.lacked_network and checks.ports.runner.is_sandboxed:
         return Obstacle(
