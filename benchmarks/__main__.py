@@ -10,7 +10,7 @@ from pathlib import Path
 from cimend.observability import bootstrap
 from tests.support.machine import Machine
 
-NAMES = ("overhead", "repair_in_job", "hosted", "webhooks", "pipeline", "fixers", "history")
+NAMES = ("overhead", "repair_in_job", "hosted", "webhooks", "pipeline", "fixers", "pages", "history")
 
 
 def main(names: list[str]) -> None:

@@ -1,31 +1,15 @@
-"""How fast the ledger rebuilds, and how fast it answers with 100,000 failures stored."""
+"""How fast the ledger rebuilds with 100,000 failures stored."""
 
-import random
 import time
 from collections.abc import Iterator
 from functools import partial
 
-import httpx
-
 from benchmarks import past, rig
-from benchmarks.results import Result, at_least, at_most, p95
+from benchmarks.results import Result, at_least
 from cimend.bus.connection import Bus
 from cimend.bus.event_store import STREAM
 from cimend_ledger import database
 from tests.support.machine import Machine, Server
-
-REQUESTS = 40
-PATHS = """
-    / /?period=24h /?period=1y /?repository=teashop/shop
-    /failures /failures?status=waiting /failures?status=under-way /failures?q=nothing+has+this
-    /failures?q=%23{pull}+lint
-    /failures?category=deploy /failures?branch=feature/{pull}-work /failures?repository=teashop/shop&issue={pull}
-    /failures/{id} /failures/{id}/log
-    /api/failures /api/failures?limit=500 /api/failures?reason=budget /api/failures?until=20d /api/failures/{id}
-    /api/metrics /api/metrics?by=repository /api/metrics?by=category /api/metrics?by=day
-    /api/metrics?category=lint&since=7d
-    /api/events?limit=1000&after={pull} /api/settings /api/openapi.json /metrics
-""".split()  # noqa: SIM905
 
 
 async def _read_rate(bus: Bus) -> float:
@@ -61,19 +45,3 @@ def measure(machine: Machine, nats_url: str, database_url: str, ledger: Server) 
     beside = f"{rebuilt['events']:,} events; only reading them, {bare:,.0f}; "
     beside += f"a failure takes {in_nats:.1f} kB in NATS and {in_postgres:.1f} in Postgres"
     yield at_least("rebuild, events a second", rate, 3000, beside)
-
-    times = {path: _p95_ms(ledger, path) for path in ("/readyz", *PATHS)}
-    bare_ms, slowest = times.pop("/readyz"), sorted(times, key=times.get, reverse=True)
-    beside = f"a request that only pings Postgres takes {bare_ms:.1f}; the slowest of {len(times)}: "
-    beside += ", ".join(f"{path} {times[path]:.0f}" for path in slowest[:6])
-    yield at_most("slowest page or API call, ms at the 95th percentile", times[slowest[0]], 200, beside)
-
-
-def _p95_ms(ledger: Server, path: str) -> float:
-    chance, samples = random.Random(1), []
-    with httpx.Client(base_url=ledger.url, headers={"Authorization": f"Bearer {ledger.token}"}, verify=False) as http:
-        for _ in range(REQUESTS):
-            pull = chance.randint(1, past.FAILURES // 4)
-            id = past.failure(past.run(pull, 0, None), leg="3.11").failure_id
-            samples.append(http.get(path.format(pull=pull, id=id)).raise_for_status().elapsed.total_seconds() * 1000)
-    return p95(samples)

@@ -1,21 +1,23 @@
 """A long history of one repository, made by the services' own decisions and stored in a real log.
 
-Each pull request fails four times: a lint error in two legs, which is fixed, and a test in two runs, which goes
-to a person. All but one in fifty then pass and are merged. The history spans the last four weeks.
+Each pull request fails four times: a lint error in two legs, which is fixed, and eight tests in two runs, which
+go to a person. All but one in fifty then pass and are merged. The history spans the last four weeks.
 """
 
 import asyncio
 import hashlib
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from cimend.bus.connection import Bus, connect
+from benchmarks import rig
+from cimend.bus.connection import Bus
 from cimend.bus.event_store import encode
-from cimend.config.settings import Settings
 from cimend.core.values import derive_id
 from cimend.events import catalogue as ev
 from cimend.events.ci import Check, Job, Pull, Repository, Result, Run
@@ -54,8 +56,13 @@ def run(pull: int, number: int, created: datetime) -> Run:
     )
 
 
+def tests_of(branch: str) -> tuple[str, ...]:
+    return tuple(f"tests/test_cart.py::test_total[{derive_id(branch, n)[:10]}]" for n in range(8))
+
+
 def failure(of: Run, job: str = "lint", leg: str = "") -> ev.FailureDetected:
     reading = replace(READINGS[job], fingerprint=f"1:{derive_id(of.branch, job)}")
+    reading = replace(reading, failed_tests=tests_of(of.branch)) if job == "test" else reading
     failed = Job(job, Result.FAILED, leg, ("Set up job", "Install"), "Check", reading.fingerprint, reading.log_lines)
     return ev.FailureDetected(derive_id(of.id, job, leg), REPOSITORY, of, failed, reading, DIGESTS[job], Check("make"))
 
@@ -99,14 +106,17 @@ async def fill(bus: Bus, failures: int) -> None:
         await asyncio.sleep(0.1)
 
 
+@contextmanager
+def server(folder: Path, failures: int) -> Iterator[tuple[str, bool]]:
+    """The NATS in which that history is made, once and without syncing. Gives its URL, and whether it is filled."""
+    is_filled = (made := folder / f"history-{failures}").exists()
+    with servers.embedded(nats, programs.NATS, made, jetstream={"store_dir": str(made)}) as url:
+        yield url, is_filled
+
+
 def store(folder: Path, failures: int, into: Path) -> Path:
-    """A NATS folder with that history. It is made once, without syncing, and copied."""
-
-    async def load(url: str) -> None:
-        async with connect(url, Settings()) as bus:
-            await fill(bus, failures)
-
-    if not (made := folder / f"history-{failures}").exists():
-        with servers.embedded(nats, programs.NATS, made, jetstream={"store_dir": str(made)}) as url:
-            asyncio.run(load(url))
-    return shutil.copytree(made, into)
+    """A copy of that NATS's folder."""
+    with server(folder, failures) as (url, is_filled):
+        if not is_filled:
+            rig.on_bus(url, partial(fill, failures=failures))
+    return shutil.copytree(folder / f"history-{failures}", into)

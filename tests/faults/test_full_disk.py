@@ -36,6 +36,7 @@ def test_up_names_the_full_folder_loses_nothing_and_recovers_once_there_is_room(
     unready = server.request("GET", "/readyz")
     assert (unready.status_code, f"the disk that holds {data}/nats is full" in unready.text) == (503, True)
     assert server.gauges()["cimend_storage_up",] == 0
+    assert f"The disk that holds {data}/nats is full" in server.request("GET", "/").text
     assert f"503: the disk that holds {data}/nats is full" in checkout.check("false").complaint
     until(lambda: all(f"holds {data}/{name} is full" in server.log.read_text() for name in ("nats", "postgres")))
 

@@ -22,7 +22,7 @@ Repositories = Annotated[list[str] | None, Parameter(negative=(), help="A reposi
 Repository = Annotated[
     str | None,
     Parameter(
-        name=("--repo", "--repository"), help="Only this repository: owner/name, or a local checkout's folder name."
+        name=("--repo", "--repository"), help="Only this repository: owner/name, or a checkout's folder name or path."
     ),
 ]
 Since = Annotated[str | None, Parameter(help="From this time (2026-01-31, in UTC) or this long ago (12h, 7d).")]

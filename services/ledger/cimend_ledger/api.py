@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -43,6 +44,8 @@ class EventPage(Value):
 
 
 class GroupedMetrics(Metrics, omit_defaults=True):
+    since: datetime | None = None  # the period that was asked for, as times
+    until: datetime | None = None
     groups: dict[str, Metrics] | None = None
 
 
@@ -88,7 +91,8 @@ def router(context: Context, pool: Pool) -> Router:
         whole, *groups = await asyncio.gather(
             *(ask(pool, metrics.grouped, scope, each) for each in dict.fromkeys((None, by)))
         )
-        return GroupedMetrics(**msgspec.structs.asdict(whole[""]), groups=groups[0] if by else None)
+        measured = msgspec.structs.asdict(whole[""])
+        return GroupedMetrics(**measured, since=scope.since, until=scope.until, groups=groups[0] if by else None)
 
     @get("/events")
     async def events(

@@ -32,6 +32,10 @@ OUTAGES = (
 )
 
 
+class PostgresUnavailable(Unavailable):
+    pass
+
+
 @asynccontextmanager
 async def connect(url: str | None, name: str = LEDGER) -> AsyncIterator[Pool]:
     if not url:
@@ -82,7 +86,7 @@ async def session(pool: Pool) -> AsyncIterator[Connection]:
         async with pool.acquire(timeout=5) as connection:
             yield connection
     except OUTAGES as error:
-        raise Unavailable(f"Postgres is not answering: {describe(error)}") from None
+        raise PostgresUnavailable(f"Postgres is not answering: {describe(error)}") from None
 
 
 async def ask(

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from cimend.core.errors import Problem
+from cimend_ledger import repositories
 
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60, "y": 365 * 24 * 60}
 
 
 def moment(name: str, text: str | None) -> datetime | None:
     """A date or a time, in UTC unless it says otherwise, or an age such as 7d."""
     if not text or not (text := text.strip()):
         return None
-    if age := re.fullmatch(r"([0-9]{1,5}) ?([mhdw])", text.lower()):
-        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
     try:
+        if age := re.fullmatch(r"([0-9]{1,5}) ?([mhdwy])", text.lower()):
+            return datetime.now(UTC) - timedelta(minutes=int(age[1]) * _MINUTES[age[2]])
         when = datetime.fromisoformat(text.upper())
         return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
@@ -36,6 +37,11 @@ class Where:
             self.values.append(value)
             self.conditions.append(condition.replace("?", f"${len(self.values)}"))
 
+    def plus(self, condition: str, value: object) -> "Where":
+        narrower = Where([*self.conditions], [*self.values])
+        narrower.add(condition, value)
+        return narrower
+
     def __str__(self) -> str:
         return " AND ".join(self.conditions) or "true"
 
@@ -53,7 +59,7 @@ class Scope:
 
     def where(self, clock: str) -> Where:
         where = Where()
-        where.add("repository IN (SELECT key FROM repositories WHERE lower(name) = lower(?))", self.repository)
+        where.add(f"repository IN (SELECT key FROM repositories WHERE {repositories.NAMED})", self.repository)
         where.add("category = ?", self.category)
         where.add(f"{clock} >= ?", self.since)
         where.add(f"{clock} < ?", self.until)

@@ -9,6 +9,7 @@ import asyncpg
 from cimend.core.values import LenientEnum, Value
 from cimend.events.enums import ProofLocation
 from cimend.projections.next_run import Verdict
+from cimend_ledger import repositories
 from cimend_ledger.database import Connection
 from cimend_ledger.filters import Scope
 from cimend_ledger.rows import Strategy
@@ -109,7 +110,7 @@ async def measure(connection: Connection, scope: Scope) -> Metrics:
 async def grouped(connection: Connection, scope: Scope, by: By | None) -> dict[str, Metrics]:
     where = scope.where("began_at")
     source, name = (
-        ("rounds JOIN repositories ON key = repository", "name")
+        (f"rounds JOIN {repositories.LABELLED} ON key = repository", "name")
         if by is By.REPOSITORY
         else ("rounds", by or "''::text")
     )

@@ -11,7 +11,7 @@ from cimend.events.entry import Entry, decode
 from cimend.projections import failure_history
 from cimend.projections.failure_history import FailureHistory
 from cimend.projections.issue_state import Issue
-from cimend_ledger import next_runs, rows
+from cimend_ledger import next_runs, rows, search
 from cimend_ledger.database import Connection
 from cimend_ledger.issue_rows import IssueRow
 from cimend_ledger.rows import Row
@@ -34,7 +34,8 @@ async def apply(connection: Connection, batch: Batch) -> None:
     ids |= await next_runs.failures_fixed_in(connection, (entry for _, entry in batch))
     histories, origins = await _histories(connection, ids)
     issues = await _issues(connection, batch)
-    names: dict[str, str] = {}
+    searched = {id: search.text_of(history) for id, history in histories.items()}
+    repositories: dict[str, Row] = {}
 
     for stored, entry in batch:
         if (id := failure_history.failure_id_of(entry)) and (
@@ -46,20 +47,24 @@ async def apply(connection: Connection, batch: Batch) -> None:
             row = issues.get(key := (entry.repository, number)) or IssueRow(entry.repository, Issue(number))
             issues[key] = row.after(entry.event, stored.sequence)
         if isinstance(entry.event, ev.FailureDetected):
-            names[entry.repository] = entry.event.repository.name
+            about = entry.event.repository
+            repositories[entry.repository] = {"key": entry.repository, "name": about.name, "path": about.path}
 
     await connection.copy_records_to_table("events", records=[_event(stored, entry) for stored, entry in batch])
-    await _put(connection, "repositories", "key", [{"key": key, "name": name} for key, name in names.items()])
+    await _put(connection, "repositories", "key", list(repositories.values()))
     await _put(connection, "issues", "repository, number", [row.columns() for row in issues.values()])
-    await _put(connection, "failures", "id", [rows.failure(history, *origins[id]) for id, history in histories.items()])
-    placed = [(origins[id][0], history) for id, history in histories.items()]
-    results = await next_runs.results_for(connection, placed)
-    rounds = [
-        row
-        for repository, history in placed
-        for row in rows.rounds(failure_history.judged(history, results[repository]), repository)
-    ]
+    results = await next_runs.results_for(connection, [(origins[id][0], each) for id, each in histories.items()])
+    failures, rounds, texts = list[Row](), list[Row](), list[Row]()
+    for id, history in histories.items():
+        (repository, sequence), pull = origins[id], history.failure.run.pull
+        judged = failure_history.judged(history, results[repository])
+        failures.append(rows.failure(judged, repository, sequence))
+        rounds += rows.rounds(judged, repository)
+        if (text := search.text_of(history)) != searched.get(id):  # indexing it is the costly part
+            texts.append({"sequence": sequence, **search.columns(text, pull and pull.number)})
+    await _put(connection, "failures", "id", failures)
     await _put(connection, "rounds", "failure_id, number", rounds)
+    await _put(connection, "search", "sequence", texts)
 
 
 def _event(stored: Stored, entry: Entry) -> tuple[object, ...]:

@@ -10,13 +10,15 @@ import asyncpg
 from cimend.events.entry import Entry, decode
 from cimend_ledger import next_runs
 from cimend_ledger.database import Connection
-from cimend_ledger.filters import Scope
+from cimend_ledger.filters import Scope, Where
 from cimend_ledger.issue_rows import decode_state
 from cimend_ledger.records import Record
+from cimend_ledger.search import Query
 
-MAX_WORDS = 8
+MAX_COUNTED = 1000  # of the failures that a search of the text finds
 MAX_RELATED = 200  # events of a failure's issue and comment: the newest
 _WAITING = "waiting IS NOT NULL AND label IS NULL AND closure IS NULL"
+_WITH_TEXT = "failures JOIN search USING (sequence)"
 
 
 @dataclass(frozen=True)
@@ -30,25 +32,88 @@ class Search:
     waiting: bool = False
 
 
+@dataclass(frozen=True)
+class Page:
+    records: list[Record]  # newest first
+    older: int | None  # to pass as `before`
+    newer: int | None  # to pass as `after`
+    count: int | None  # of all pages; None if a search of the text finds more than MAX_COUNTED
+
+
 async def failures(
     connection: Connection, search: Search, *, before: int | None, limit: int
 ) -> tuple[list[Record], int | None]:
     """Newest first, and the cursor of the next page."""
+    found = await (await _matching(connection, search)).older_than(connection, before, limit + 1)
+    records = await _records(connection, [row["id"] for row in found[:limit]])
+    return records, found[limit - 1]["sequence"] if found[limit:] else None
+
+
+async def page(connection: Connection, search: Search, *, before: int | None, after: int | None, limit: int) -> Page:
+    """A cursor that is near or past an end gives the page at that end, so that a list is empty only with no match."""
+    matching = await _matching(connection, search)
+    if after:
+        newer = await matching.newer_than(connection, after, limit + 1)
+        before = newer[limit]["sequence"] if newer[limit:] else None
+    found = await matching.older_than(connection, before, limit + 1)
+    if before and not found:
+        found = (await matching.newer_than(connection, None, limit))[::-1]
+    has_newer = before and found and await matching.newer_than(connection, found[0]["sequence"], 1)
+    return Page(
+        await _records(connection, [row["id"] for row in found[:limit]]),
+        found[limit - 1]["sequence"] if found[limit:] else None,
+        found[0]["sequence"] if has_newer else None,
+        await matching.count(connection),
+    )
+
+
+@dataclass(frozen=True)
+class _Matching:
+    where: Where
+    reads_text: bool = False
+
+    async def older_than(self, connection: Connection, cursor: int | None, limit: int) -> list[asyncpg.Record]:
+        return await self._first(connection, self.where.plus("sequence < ?", cursor), "DESC", limit)
+
+    async def newer_than(self, connection: Connection, cursor: int | None, limit: int) -> list[asyncpg.Record]:
+        return await self._first(connection, self.where.plus("sequence > ?", cursor), "ASC", limit)
+
+    async def _first(self, connection: Connection, where: Where, order: str, limit: int) -> list[asyncpg.Record]:
+        tables = _WITH_TEXT if self.reads_text else "failures"
+        query = f"SELECT id, sequence FROM {tables} WHERE {where} ORDER BY sequence {order} LIMIT {limit}"
+        return await connection.fetch(query, *where.values)
+
+    async def count(self, connection: Connection) -> int | None:
+        query = f"SELECT count(*) FROM failures WHERE {self.where}"
+        return None if self.reads_text else await connection.fetchval(query, *self.where.values)
+
+
+async def _matching(connection: Connection, search: Search) -> _Matching:
     where = search.scope.where("detected_at")
-    where.add("sequence < ?", before)
     where.add("branch = ?", search.branch)
     where.add("status = ANY(?)", search.statuses)
     where.add("reason = ?", search.reason)
     where.add("issue = ?", search.issue)
-    for word in (search.words or "").lower().split()[:MAX_WORDS]:
-        where.add("strpos(words, ?) > 0", word[:12] if len(word) == 40 and word.isalnum() else word)
     if search.waiting:
         where.conditions.append(f"id IN (SELECT failure_id FROM issues WHERE {_WAITING})")
-    found = await connection.fetch(
-        f"SELECT id, sequence FROM failures f WHERE {where} ORDER BY sequence DESC LIMIT {limit + 1}", *where.values
+    query = Query.parse(search.words or "")
+    if not (query.keys or query.phrases):
+        return _Matching(where)
+    where.add("keys @@ ?", query.keys)
+    for phrase in query.phrases:
+        where.add("strpos(text, ?) > 0", phrase)
+    # Asked for the newest few, Postgres reads failures in order until it has them, and so all if few match.
+    # In no order it uses the index. The materialised query is planned for all its rows, but stops at the limit.
+    found = await connection.fetchval(
+        f"""
+        WITH found AS MATERIALIZED (SELECT sequence FROM {_WITH_TEXT} WHERE {where})
+        SELECT ARRAY(SELECT * FROM found LIMIT {MAX_COUNTED + 1})
+        """,
+        *where.values,
     )
-    records = await _records(connection, [row["id"] for row in found[:limit]])
-    return records, found[limit - 1]["sequence"] if found[limit:] else None
+    return (
+        _Matching(where, reads_text=True) if found[MAX_COUNTED:] else _Matching(Where(["sequence = ANY($1)"], [found]))
+    )
 
 
 async def waiting(connection: Connection, repository: str | None, limit: int) -> tuple[list[Record], int]:
@@ -112,10 +177,6 @@ async def events(connection: Connection, repository: str | None, after: int, lim
     return await connection.fetch(query, *where.values)
 
 
-async def repositories(connection: Connection) -> list[str]:
-    return [row[0] for row in await connection.fetch("SELECT DISTINCT name FROM repositories ORDER BY name LIMIT 1000")]
-
-
 async def held_back(connection: Connection) -> int:
     return int(
         await connection.fetchval("SELECT count(*) FROM issues WHERE held_back AND label IS NULL AND closure IS NULL")
@@ -128,10 +189,10 @@ async def paused(connection: Connection) -> int:
 
 async def trend(
     connection: Connection, scope: Scope, origin: datetime, step: timedelta
-) -> list[tuple[datetime, str, int]]:
-    """How many failures of each status were detected in each step."""
+) -> list[tuple[datetime, str, bool, int]]:
+    """How many failures of each status, with a fix that was undone or not, were detected in each step."""
     where = scope.where("detected_at")
     at = len(where.values)
     start = f"date_bin(${at + 1}, detected_at, ${at + 2})"
-    query = f"SELECT {start}, status, count(*) FROM failures WHERE {where} GROUP BY 1, 2"
-    return [(row[0], row[1], row[2]) for row in await connection.fetch(query, *where.values, step, origin)]
+    query = f"SELECT {start}, status, undone, count(*) FROM failures WHERE {where} GROUP BY 1, 2, 3"
+    return [(row[0], row[1], row[2], row[3]) for row in await connection.fetch(query, *where.values, step, origin)]

@@ -12,8 +12,6 @@ from cimend.events.catalogue import FixAttempted
 from cimend.events.enums import Fault, Outcome, ProofLocation, Verb
 from cimend.projections.failure_history import FailureHistory, Status
 
-WORDS = 600  # characters
-
 Row = dict[str, Any]
 
 
@@ -28,11 +26,7 @@ class Strategy(LenientEnum):
 def failure(history: FailureHistory, repository: str, sequence: int) -> Row:
     detected, diagnosis = history.failure, history.analysis and history.analysis.diagnosis
     run, reading = detected.run, detected.reading
-    words = (
-        *(detected.failure_id, reading.fingerprint, run.commit[:12], f"#{run.pull.number}" if run.pull else ""),
-        *(run.head, detected.job.title, detected.job.failed_step, reading.summary),
-        *(diagnosis.root_cause if diagnosis else "", *reading.failed_tests[:5]),
-    )
+    shown = history.effective
     return {
         "id": detected.failure_id,
         "sequence": sequence,
@@ -40,10 +34,10 @@ def failure(history: FailureHistory, repository: str, sequence: int) -> Row:
         "repository": repository,
         "branch": run.head,
         "issue": history.issue,
-        "status": history.effective.status,
-        "reason": history.effective.reason,
+        "status": shown.status,
+        "reason": shown.reason,
         "category": diagnosis.category if diagnosis else reading.category,
-        "words": " ".join(dict.fromkeys(words)).lower().replace("\0", "")[:WORDS],
+        "undone": shown.delivered and bool(shown.fault or any(each.verb is Verb.REJECT for each in shown.steering)),
     }
 
 

@@ -4,7 +4,8 @@ from functools import partial
 
 from cimend.server.service import Context, Service
 from cimend_ledger import api, database, projector
-from cimend_ledger.pages import routes
+from cimend_ledger.pages import errors, routes
+from cimend_ledger.pages.rendering import Pages
 from cimend_ledger.rebuild import rebuild_if_stale
 
 
@@ -16,5 +17,7 @@ async def start(context: Context) -> AsyncIterator[Service]:
             await rebuild_if_stale(bus, pool)
             await projector.catch_up(bus, pool)
         async with projector.following(bus, pool, partial(rebuild_if_stale, bus, pool)):
-            handlers = [api.router(context, pool), routes.router(context, pool)]
-            yield Service("ledger", partial(projector.lag, bus, pool), handlers, partial(database.is_answering, pool))
+            pages = Pages(context)
+            handlers = [api.router(context, pool), routes.router(pages, pool)]
+            lag, is_ready = partial(projector.lag, bus, pool), partial(database.is_answering, pool)
+            yield Service("ledger", lag, handlers, is_ready, partial(errors.page, pages))

@@ -40,6 +40,11 @@ class Alarms:
         finally:
             await cancel(repeating)
 
+    async def clear(self, name: str) -> None:
+        """Another replica that has the same trouble raises it again within seconds."""
+        with suppress(*OUTAGES):  # then it expires
+            await self.bucket.delete(name)
+
     async def reason(self, name: str) -> str | None:
         with suppress(KeyNotFoundError):
             return ((await self.bucket.get(name)).value or b"").decode()

@@ -40,7 +40,7 @@ class Token:
             return False
         cookie = self.cookie()
         in_link, in_cookie = connection.query_params.get("token", ""), connection.cookies.get(cookie.key, "")
-        return _same(in_link, self.text) or _same(in_cookie, str(cookie.value))
+        return _same(in_link.strip(), self.text.strip()) or _same(in_cookie, str(cookie.value))
 
     def reporting_for(self, connection: ASGIConnection[Any, Any, Any, Any]) -> str | None:
         """Returns the repository of the request's CI job token, or None if it has no valid one."""
@@ -51,7 +51,7 @@ class Token:
 
 def _bearer(connection: ASGIConnection[Any, Any, Any, Any]) -> str | None:
     scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
-    return bearer if scheme.lower() == "bearer" else None
+    return bearer.strip() if scheme.lower() == "bearer" else None
 
 
 def _same(offered: str, expected: str) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from litestar import Request, Response
 from litestar.types import ControllerRouterHandler
 
 from cimend.bus.connection import Bus
@@ -47,6 +49,7 @@ class Service:
     queue_depth: Callable[[], Awaitable[int]]
     routes: Sequence[ControllerRouterHandler] = ()
     ready: Callable[[], Awaitable[bool]] = _always
+    error_page: Callable[[Request[Any, Any, Any], Exception], Response[str]] | None = None  # for what no route takes
 
 
 Start = Callable[[Context], AbstractAsyncContextManager[Service]]

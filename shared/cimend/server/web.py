@@ -11,7 +11,7 @@ import prometheus_client
 import structlog
 from litestar import Litestar, Request, Response, get
 from litestar.connection import ASGIConnection
-from litestar.exceptions import HTTPException, ServiceUnavailableException
+from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException, ServiceUnavailableException
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
@@ -68,12 +68,19 @@ def application(context: Context, services: Sequence[Service]) -> Litestar:
         )
         return Response(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4")
 
+    error_page = next((service.error_page for service in services if service.error_page), None)
+
+    def answer(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
+        is_browser = "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/")
+        is_stray = isinstance(error, NotFoundException | MethodNotAllowedException)
+        return error_page(request, error) if error_page and is_browser and is_stray else _as_json(request, error)
+
     routes = [route for service in services for route in service.routes]
     described = [_description(routes, settings)] if routes else []
     return Litestar(
         [healthz, readyz, metrics, *described, *routes],
         before_request=refuse_writes_without_room,
-        exception_handlers={Exception: _as_json},
+        exception_handlers={Exception: answer},
         logging_config=None,
         openapi_config=None,
     )

@@ -17,11 +17,16 @@ logger = structlog.get_logger()
 async def find_sandbox(settings: Settings, program: Path | None) -> Sandbox:
     if settings.sandbox is Sandboxing.NONE:
         return NoSandbox(settings, 'the settings say sandbox = "none"')
+    if isinstance(sandbox := await try_sandbox(settings, program), NoSandbox):
+        logger.warning("no sandbox can start", why=sandbox.why)
+    return sandbox
+
+
+async def try_sandbox(settings: Settings, program: Path | None) -> Sandbox:
     why: str | None = "bubblewrap is not available on this system"
     if program:
         sandbox = Bubblewrap(settings, program)
         mounts = [word for path in host_paths.SYSTEM for word in ("--ro-bind-try", path, path)]
         if not (why := await sandbox.trouble(mounts)):
             return sandbox
-    logger.warning("no sandbox can start", why=why)
     return NoSandbox(settings, str(why))

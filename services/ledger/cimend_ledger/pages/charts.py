@@ -10,14 +10,19 @@ from typing import Self
 from cimend.projections.failure_history import UNDER_WAY, Status
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
-# Each period's name, and the length and number of its steps.
+# Each period's name and the length of its steps, by the age that `cimend metrics --since` takes for it.
 PERIODS = {
-    "24h": ("Day", HOUR, 24),
-    "7d": ("Week", 6 * HOUR, 28),
-    "30d": ("Month", DAY, 30),
-    "1y": ("Year", 7 * DAY, 52),
+    "24h": ("Day", HOUR),
+    "7d": ("Week", 6 * HOUR),
+    "30d": ("Month", DAY),
+    "1y": ("Year", 7 * DAY),
 }
-SERIES = {"fixed": "Fixed", "person": "Handed over", "quiet": "Needed no fix"}
+SERIES = {
+    "fixed": "Fixed",
+    "undone": "Fix reverted, rejected or wrong",
+    "person": "Handed over",
+    "quiet": "Needed no fix",
+}
 _SERIES_OF = {Status.PUSHED: "fixed", Status.PROPOSED: "fixed", Status.ESCALATED: "person"}
 _A_MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -29,9 +34,11 @@ class Steps:
     count: int
 
     @classmethod
-    def of(cls, period: str, now: datetime) -> Self:
-        _, length, count = PERIODS[period]
-        return cls(now - (now - _A_MONDAY) % length - (count - 1) * length, length, count)
+    def of(cls, period: str, since: datetime, now: datetime) -> Self:
+        """The steps start at round times, so the period has only a part of the first and of the last."""
+        _, length = PERIODS[period]
+        first = since - (since - _A_MONDAY) % length
+        return cls(first, length, (now - first) // length + 1)
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,12 @@ class Trend:
     top: int  # a round number, for the axis
 
 
-def trend(steps: Steps, counts: Iterable[tuple[datetime, str, int]]) -> Trend:
+def trend(steps: Steps, counts: Iterable[tuple[datetime, str, bool, int]]) -> Trend:
     found: Counter[tuple[datetime, str]] = Counter()
-    for start, status, count in counts:
+    for start, status, undone, count in counts:
         if Status(status) not in UNDER_WAY:
-            found[start, _SERIES_OF.get(Status(status), "quiet")] += count
-    clock = "%H:%M" if steps.length == HOUR else "%a %H:%M" if steps.length < DAY else "%-d %b"
+            found[start, "undone" if undone else _SERIES_OF.get(Status(status), "quiet")] += count
+    clock = "%-d %b %H:%M" if steps.length < DAY else "%-d %b" if steps.length == DAY else "%-d %b %Y"
     starts = [steps.first + n * steps.length for n in range(steps.count)]
     columns = [Column(start.strftime(clock), {name: found[start, name] for name in SERIES}) for start in starts]
     tallest = max(2, *(sum(column.counts.values()) for column in columns))

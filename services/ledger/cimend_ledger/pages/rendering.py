@@ -12,7 +12,7 @@ from litestar import MediaType, Request, Response
 from cimend.events.enums import Category
 from cimend.server.auth import Token
 from cimend.server.service import Context
-from cimend_ledger.pages import charts, formatting
+from cimend_ledger.pages import charts, formatting, outages
 
 if TYPE_CHECKING:
     import jinja2
@@ -48,12 +48,18 @@ class Pages:
             "path": request.url.path,
             "jaeger": self.context.settings.jaeger_url,
             "command": self.context.command,  # command("replay", id) works as pasted
+            "is_local": self.context.local,
+            "outage": self._outage(values.get("no_nats")) if status == 200 else None,
         }
         page = _templates().get_template(name).render(common | values, now=datetime.now(UTC), request=request)
         secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
         cookies = [self.token.cookie(secure)] if "token" in request.query_params and self.token.admits(request) else []
         page = _MISLEADING.sub("\ufffd", page)
         return Response(page, status_code=status, media_type=MediaType.HTML, headers=HEADERS, cookies=cookies)
+
+    def _outage(self, no_nats: bool | None) -> tuple[str, str] | None:
+        is_down = no_nats or not self.context.bus.client.is_connected
+        return outages.storage(self.context) or (outages.down(self.context, "NATS") if is_down else None)
 
 
 @cache
