@@ -58,14 +58,15 @@ class Git:
             process = await asyncio.create_subprocess_exec(
                 *("git", "-C", str(self.directory), *arguments),
                 env={**self.environment, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"},
-                stdin=asyncio.subprocess.PIPE,
+                # uvloop raises on a write, even of nothing, to a git that has exited already.
+                stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
             )
         except FileNotFoundError:
             raise Problem("git is not installed, or not on PATH") from None
         try:
-            output, errors = await asyncio.wait_for(process.communicate(stdin), TIMEOUT_SECONDS)
+            output, errors = await asyncio.wait_for(process.communicate(stdin or None), TIMEOUT_SECONDS)
         except TimeoutError:
             raise TransientError(f"git {arguments[0]} took over {TIMEOUT_SECONDS} s") from None
         finally:
