@@ -31,6 +31,7 @@ class Line:
     text: str  # without its sign
     number: int | None = None  # in the old file if it is removed, and otherwise in the new
     changed: range = range(0)  # the characters in which it differs from the line that it replaces
+    is_respaced: bool = False  # it differs from that line in white space alone
 
     @property
     def pieces(self) -> Iterator[tuple[str, str]]:
@@ -43,12 +44,12 @@ class Line:
         if not self.changed and end == len(text) and text.isprintable():
             yield "", text
             return
-        is_spacing = not text[self.changed.start : self.changed.stop].strip()
 
         def classes(at: int) -> str:
-            character, is_changed = text[at], at in self.changed
+            character, is_changed = text[at], at in self.changed and (text[at].isspace() or not self.is_respaced)
             if character in _BLANKS:
-                look = _BLANKS[character] if at >= end or (is_changed and (is_spacing or _is_padding(text, at))) else ""
+                is_drawn = at >= end or (is_changed and (self.is_respaced or _is_padding(text, at)))
+                look = _BLANKS[character] if is_drawn else ""
             elif character == "\r" and at == len(text) - 1:
                 look = "unseen" if is_changed or not self.changed else "ending"
             else:
@@ -144,7 +145,8 @@ def _mark_changes(file: File) -> None:
         for before, after in zip(removed, added, strict=True) if len(removed) == len(added) else ():
             start = _alike(before.text, after.text)
             end = _alike(before.text[start:][::-1], after.text[start:][::-1])
-            if start + end or before.text.split() == after.text.split():
+            before.is_respaced = after.is_respaced = _squashed([before.text]) == _squashed([after.text])
+            if start + end or before.is_respaced:
                 before.changed, after.changed = (range(start, len(line.text) - end) for line in (before, after))
 
 
@@ -154,9 +156,13 @@ def _alike(one: str, other: str) -> int:
     return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
+def _squashed(texts: list[str]) -> str:
+    return "".join("".join(texts).split())
+
+
 def _spacing_note(file: File) -> str | None:
     removed, added = file.texts("removed"), file.texts("added")
-    if not (removed or added) or "".join("".join(removed).split()) != "".join("".join(added).split()):
+    if not (removed or added) or _squashed(removed) != _squashed(added):
         return None
     if removed == added:  # lines that have moved, or the last one
         return "only the line break at the end changes" if file.texts("remark") else None

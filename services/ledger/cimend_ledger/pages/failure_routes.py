@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Annotated, Any
 
 from litestar import Request, Response, get
@@ -11,6 +12,7 @@ from litestar.params import FromPath, QueryParameter
 
 from cimend.bus.blobs import Blobs
 from cimend.bus.connection import Bus
+from cimend.bus.streams import OUTAGES
 from cimend.events.findings import CheckResult
 from cimend.projections.failure_history import FailureHistory
 from cimend.wording import diagnosis, hand_over
@@ -61,16 +63,24 @@ def handlers(bus: Bus, pool: Pool, pages: Pages) -> list[HTTPRouteHandler]:
         found = {digest: data for digest, data in zip(record.patches, stored, strict=True) if data}
         return {digest: await asyncio.to_thread(diffs.read, data) for digest, data in found.items()}
 
+    async def stored_for(record: Record) -> tuple[listing.Excerpts | None, dict[str, diffs.Diff]] | None:
+        """Returns None while NATS is down. The rest of the page needs only Postgres."""
+        with suppress(*OUTAGES):
+            if bus.client.is_connected:
+                return await asyncio.gather(excerpts.of(record.history), diffs_of(record))
+        return None
+
     @get("/failures/{id:str}")
     async def failure(request: Asked, id: FromPath[str]) -> Response[str]:
         record = await record_of(id)
         history = record.history
-        log, shown, local, others = await asyncio.gather(
-            excerpts.of(history),
-            diffs_of(record),
+        stored, local, others = await asyncio.gather(
+            stored_for(record),
             local_fixes.inspect(history.failure, record.fixed_in.fix if record.fixed_in else None),
             ask(pool, related.find, record),
         )
+        log, shown = stored or (None, {})
+        is_gone = "has expired" if stored else "cannot be read until NATS is back"
         to_take = outcome.standing_fix(record, local)
         return pages.render(
             request,
@@ -80,7 +90,9 @@ def handlers(bus: Bus, pool: Pool, pages: Pages) -> list[HTTPRouteHandler]:
             state=(state := outcome.of(record, local)),
             hand_over=hand_over.of(history) if state.is_handed_over else None,
             to_take=to_take,
-            steps=to_take and taking.steps(to_take, local, shown.get(taking.patch_of(to_take) or "")),
+            steps=to_take and taking.steps(to_take, local, shown.get(taking.patch_of(to_take) or ""), is_gone),
+            no_nats=stored is None,
+            is_gone=is_gone,
             verdict=history.analysis and diagnosis.verdict(history.analysis.diagnosis),
             related=others,
             timeline=timeline.of(record),

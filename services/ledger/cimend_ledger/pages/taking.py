@@ -22,8 +22,10 @@ def file_name(patch: str) -> str:
     return f"cimend-{patch[:8]}.patch"
 
 
-def steps(history: FailureHistory, local: LocalFix | None, diff: Diff | None) -> list[Step]:
-    """Takes the round that made the fix, and its stored patch unless that has expired."""
+def steps(
+    history: FailureHistory, local: LocalFix | None, diff: Diff | None, is_gone: str = "has expired"
+) -> list[Step]:
+    """Takes the round that made the fix, and its stored patch or else what has become of that."""
     fix, run, location = history.fix, history.failure.run, history.failure.repository.location
     assert fix
     if fix.outcome is Outcome.PUSHED:
@@ -46,19 +48,19 @@ def steps(history: FailureHistory, local: LocalFix | None, diff: Diff | None) ->
     by_comment = history.on_github and not (run.fork or run.queued or history.reason or fix.cannot_push)
     where = "the pull request" if run.pull else "its issue"
     comment = [Step(f"Or have cimend commit it: comment on {where}.", "/cimend apply")] * by_comment
-    return [*with_patch(history, patch_of(history), diff), *comment]
+    return [_with_patch(history, diff, is_gone), *comment]
 
 
 def patch_of(history: FailureHistory) -> str | None:
     return next((each.patch for each in (history.fix, history.proved) if each and each.patch), None)
 
 
-def with_patch(history: FailureHistory, patch: str | None, diff: Diff | None) -> list[Step]:
-    if patch and diff and not diff.flaw:
+def _with_patch(history: FailureHistory, diff: Diff | None, is_gone: str) -> Step:
+    if (patch := patch_of(history)) and diff and not diff.flaw:
         text = f"Download the patch to the top of your checkout of `{history.failure.run.branch}`, and apply it there."
-        return [Step(text, f"git apply {file_name(patch)}", patch)]
-    why = diff.flaw if diff else "The stored patch has expired."
+        return Step(text, f"git apply {file_name(patch)}", patch)
+    why = diff.flaw if diff else f"The stored patch {is_gone}."
     if history.proved and history.proved.commands:
         text = f"{why} To make the same change, run this at the top of your checkout."
-        return [Step(text, "\n".join(history.proved.commands))]
-    return [Step(f"{why} Make the change by hand, from the diff below." if diff else f"{why} Run the check again.")]
+        return Step(text, "\n".join(history.proved.commands))
+    return Step(f"{why} Make the change by hand, from the diff below." if diff else str(why))

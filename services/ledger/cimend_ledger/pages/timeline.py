@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cimend.events import catalogue as ev
-from cimend.events.enums import Action, Fault, OfferStatus, Outcome, Standing, Trigger
+from cimend.events.enums import Action, Fault, OfferStatus, Outcome, Reason, Standing, Trigger
 from cimend.events.job_fix import JobFix
 from cimend.wording import diagnosis as diagnosis_wording
 from cimend_ledger.pages.formatting import capitalised, duration
@@ -27,6 +27,10 @@ _FILINGS = {
     Standing.FLAKY: "Filed as flaky",
     Standing.BASE_BROKEN: "Filed under a broken base branch",
     Standing.OUTAGE: "Filed under an outage",
+}
+_SKIPS = {
+    Reason.DUPLICATE: "Its issue has a diagnosis already.",
+    Reason.SUPERSEDED: "A newer run had overtaken it.",
 }
 _FAULTS = {
     Fault.FAILED_IN_CI: "The fix failed in CI",
@@ -82,7 +86,7 @@ def _line(event: ev.AnyEvent, round: int) -> Line | None:
             detail = f"{capitalised(diagnosis_wording.verdict(diagnosis))}. {route.detail}".strip()
             return Line(_ROUTES[route.action], detail, CARE if route.action is Action.ESCALATE else "")
         case ev.AnalysisSkipped():
-            return Line("Not diagnosed", event.detail or _words(event.reason))
+            return Line("Not diagnosed", event.detail or _SKIPS.get(event.reason, ""))
         case ev.AnalysisRestarted():
             return Line(f"Round {round} began", _why_again(event))
         case ev.AnalysisDelayed() | ev.FixDelayed():
@@ -162,7 +166,3 @@ def _of_issue(event: ev.AnyEvent) -> Line | None:
         case ev.CommentShown():
             return Line(f"Comment on #{event.pull} brought up to date")
     return None
-
-
-def _words(word: str) -> str:
-    return word.replace("_", " ")
