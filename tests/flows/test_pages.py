@@ -96,7 +96,7 @@ def test_the_pages_need_the_token_and_their_cookie_can_only_read(machine, server
         until(lambda: {visitor.get(path).status_code for path in paths} == {200})
         assert visitor.post("/api/rebuild").status_code == 401
         assert visitor.post("/failures").status_code == 405
-        assert visitor.get(f"/failures/{id}/log", params={"of": "another-blob"}).status_code == 404
+        assert visitor.get(f"/failures/{id}/log", params={"check": "another-blob"}).status_code == 404
 
 
 def test_a_jobs_fix_is_followed_to_its_next_run(machine, nats_url, database_url):
