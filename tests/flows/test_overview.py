@@ -96,6 +96,7 @@ def test_a_person_signs_in_filters_and_pages_and_sees_the_figures_that_the_termi
         page.get_by_role("button", name="Search").click()
         expect(rows).to_have_count(3)
         expect(rows.first).to_contain_text(WORK.path)
+        expect(rows.locator(".pill")).to_have_text(["Fix reverted", "Fixed", "Fixed"])
         assert fits(page)
         page.go_back()
         expect(rows).to_have_count(50)

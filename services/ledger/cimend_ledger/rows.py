@@ -37,8 +37,13 @@ def failure(history: FailureHistory, repository: str, sequence: int) -> Row:
         "status": shown.status,
         "reason": shown.reason,
         "category": diagnosis.category if diagnosis else reading.category,
-        "undone": shown.delivered and bool(shown.fault or any(each.verb is Verb.REJECT for each in shown.steering)),
+        "undone": _is_undone(shown),
     }
+
+
+def _is_undone(history: FailureHistory) -> bool:
+    """Whether this round's fix was reverted, rejected or shown by CI to be wrong."""
+    return history.delivered and bool(history.fault or any(each.verb is Verb.REJECT for each in history.steering))
 
 
 def rounds(whole: FailureHistory, repository: str) -> Iterator[Row]:

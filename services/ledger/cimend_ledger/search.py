@@ -34,7 +34,7 @@ def _parts(history: FailureHistory) -> Iterator[str | None]:
     for each in history.rounds:
         failure, run, reading = each.failure, each.failure.run, each.failure.reading
         yield from (failure.failure_id, reading.fingerprint, failure.repository.name, failure.repository.path)
-        yield from (run.commit, run.head, failure.job.title, failure.job.failed_step, reading.summary)
+        yield from (run.commit, run.head, *failure.job.titles, failure.job.failed_step, reading.summary)
         if each.fix:
             yield from (each.fix.commit, each.fix.branch)
         yield from (line.text for line in reading.evidence)
