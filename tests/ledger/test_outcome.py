@@ -81,6 +81,15 @@ def test_a_patch_is_applied_only_if_it_is_exact_and_still_needed():
     assert ledger.steps(failed) is None
 
 
+def test_a_patch_that_is_applied_after_a_later_failure_was_taken_and_not_replaced():
+    ledger, later = Ledger(), failure(run(2))
+    failed = ledger.offer(failure(run(1)), patch="0123456789", change="same")
+    ledger.when(later)
+    ledger.when(command("apply"))
+    ledger.when(ev.FixFinished(later.failure_id, 1, Outcome.PUSHED, branch=FEATURE, commit="commit-3", change="same"))
+    assert (ledger.says(failed), ledger.steps(failed)) == ("The fix has been applied to a later commit.", None)
+
+
 def test_a_local_fix_is_replaced_by_the_next_and_ends_with_the_branch_that_failed():
     ledger, local = Ledger(), replace(REPOSITORY, path="/shop", url=None)
     first, second = (

@@ -129,6 +129,8 @@ def _of_fix(history: FailureHistory, issue: state.Issue, local: LocalFix | None)
         )
     if is_own and isinstance(latest, state.Landed):
         return Now("Fix merged", GOOD, f"{what} has been {'merged' if fix.pull else 'applied'}.")
+    if isinstance(latest, state.Landed) and fix.change and latest.change == fix.change:
+        return Now("Fix taken", GOOD, _join("The fix has been applied to a later commit.", _ending(issue)))
     if latest and not is_own:
         return Now("Fix replaced", QUIET, _join(f"{what} has been replaced by a newer one.", _ending(issue)))
     if isinstance(issue.outcome, state.Dismissed):

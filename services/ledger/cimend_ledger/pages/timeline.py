@@ -83,7 +83,7 @@ def _line(event: ev.AnyEvent, round: int) -> Line | None:
         case ev.FailureDropped():
             return Line("Could not be filed", event.why, BAD)
         case ev.AnalysisCompleted(diagnosis=diagnosis, route=route):
-            detail = f"{capitalised(diagnosis_wording.verdict(diagnosis))}. {route.detail}".strip()
+            detail = route.detail or f"{capitalised(diagnosis_wording.verdict(diagnosis))}."
             return Line(_ROUTES[route.action], detail, CARE if route.action is Action.ESCALATE else "")
         case ev.AnalysisSkipped():
             return Line("Not diagnosed", event.detail or _SKIPS.get(event.reason, ""))
