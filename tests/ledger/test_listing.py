@@ -40,7 +40,7 @@ def test_a_formatters_diff_is_quoted_and_not_its_header():
 
 
 def test_a_short_log_is_shown_once_and_one_without_evidence_by_its_end():
-    assert listing.excerpts(log_with(5), failing_at(2), ()).around is None
+    assert listing.excerpts(log_with(18), failing_at(2), ()).around is None
     assert numbers(listing.excerpts(log_with(900), failing_at(), ()).quoted) == list(range(889, 901))
     assert listing.excerpts(b"", failing_at(), ()).quoted.lines == listing.page(b"", None, None).lines == []
 

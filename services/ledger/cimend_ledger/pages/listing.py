@@ -14,6 +14,7 @@ PAGE_LINES = 2000
 CONTEXT_LINES = 3
 LINE_CHARACTERS = 2000
 QUOTED_LINES = 12  # at the top of a failure's page
+QUOTED_WHOLE = 20  # a log of no more is quoted whole, if its error is near the top
 QUOTED_EVIDENCE = 6  # of those, so that each keeps some of its surroundings
 QUOTED_CHARACTERS = 400  # the length at which a diagnosis cuts a line too
 _STRIDE = 8192  # bytes in which line breaks are counted at once
@@ -46,7 +47,8 @@ def excerpts(log: bytes, reading: Reading, quoted_by_model: Sequence[str]) -> Ex
     spans = [(1, total)] if total <= WHOLE_LINES else spans or [(total - 40, total)]
     wanted = islice(_once(line for first, last in spans for line in range(first, last + 1)), MOST_LINES)
     around = Listing(_lines(log, _kept(wanted, total, reading), evidence), total)
-    lines = _quote(around.lines, lead)
+    is_short = total <= QUOTED_WHOLE and next(iter(lead), total) <= QUOTED_LINES
+    lines = around.lines if is_short else _quote(around.lines, lead)
     quoted = Listing([(number, untrusted.cut(text, QUOTED_CHARACTERS), mark) for number, text, mark in lines], total)
     return Excerpts(quoted, None if quoted == around else around, evidence)
 
