@@ -92,6 +92,12 @@ async def test_a_list_is_counted_and_pages_both_ways_however_many_match(bus, poo
         assert [(await page(**cursor))[1] for cursor in ({"after": 999}, {"before": 1})] == [top, "b5 b3 b1"]
 
 
+async def test_a_postgres_that_does_not_answer_counts_as_down(pool, monkeypatch):
+    monkeypatch.setattr(database, "ANSWER_SECONDS", 0.01)
+    with pytest.raises(database.PostgresUnavailable):
+        await database.ask(pool, lambda connection: connection.execute("SELECT pg_sleep(600)"))
+
+
 async def test_what_the_last_release_stored_is_found_in_the_new_way(bus, database_url):
     old = replace(
         failure(run(1), read=reading(failed_tests=tuple(f"test_{n}" for n in range(9)))),

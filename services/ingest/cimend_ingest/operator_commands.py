@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cimend.api.commands import Accepted, Dismiss, Replay, Stage
 from cimend.bus.connection import Bus
+from cimend.config.command_line import CommandLine
 from cimend.core.errors import Problem
 from cimend.core.values import derive_id
 from cimend.events.catalogue import DismissRequested, FailureDetected, ReplayRequested
@@ -32,24 +33,24 @@ async def _recall(bus: Bus, handle: str) -> tuple[FailureHistory, list[Entry]]:
     return history, entries
 
 
-async def dismiss(publisher: Publisher, command: Dismiss) -> Accepted:
+async def dismiss(publisher: Publisher, command: Dismiss, command_line: CommandLine) -> Accepted:
     history, entries = await _recall(publisher.bus, command.handle)
     id = history.failure.failure_id
     if history.on_github:
         raise Problem("it is on GitHub, so say `/cimend ignore` there, or close its issue")
     if not history.issue:
-        raise Problem("it was never filed; see `cimend dead-letters`")
+        raise Problem(f"it was never filed; see `{command_line('dead-letters')}`")
     fact = Fact(derive_id(id, "dismiss", uuid.uuid4()), DismissRequested(id, history.issue, command.by))
     with telemetry.span("ingest dismiss", entries[0].traceparent):
         await publisher.fact(entries[0].repository, fact, entries[-1].id)
     return Accepted(id)
 
 
-async def replay(publisher: Publisher, command: Replay) -> Accepted:
+async def replay(publisher: Publisher, command: Replay, command_line: CommandLine) -> Accepted:
     history, entries = await _recall(publisher.bus, command.handle)
     failure, key, from_fix = history.failure, entries[0].repository, command.stage is Stage.FIX
     if not history.filing:
-        raise Problem("it was never filed; see `cimend dead-letters`")
+        raise Problem(f"it was never filed; see `{command_line('dead-letters')}`")
     if from_fix and not history.analysis:
         raise Problem("it has no diagnosis; replay it from analysis")
 

@@ -1,5 +1,6 @@
 """Connecting to Postgres, and bringing its schema up to date."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -20,6 +21,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 OLDEST_SERVER = 14
+ANSWER_SECONDS = 10  # a Postgres that hangs, or whose network has gone, refuses nothing
 LEDGER = "cimend ledger"  # as Postgres lists its connections
 MIGRATION_LOCK = 0x63696D65
 OUTAGES = (
@@ -92,7 +94,7 @@ async def session(pool: Pool) -> AsyncIterator[Connection]:
 async def ask(
     pool: Pool, query: Callable[Concatenate[Connection, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
 ) -> T:
-    async with session(pool) as connection:
+    async with session(pool) as connection, asyncio.timeout(ANSWER_SECONDS):
         return await query(connection, *args, **kwargs)
 
 

@@ -34,8 +34,8 @@ def router(context: Context, queue: Queue) -> Router:
     async def command(data: Replay | Dismiss) -> Accepted:
         """Replay or dismiss a failure. Its `handle` comes from the ledger."""
         if isinstance(data, Dismiss):
-            return await operator_commands.dismiss(publisher, data)
-        return await operator_commands.replay(publisher, data)
+            return await operator_commands.dismiss(publisher, data, context.command)
+        return await operator_commands.replay(publisher, data, context.command)
 
     @get("/dead-letters")
     async def dead_letters(

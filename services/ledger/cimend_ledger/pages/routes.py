@@ -65,8 +65,7 @@ def router(pages: Pages, pool: Pool) -> Router:
     async def render(request: Asked, name: str, repository: str | None, **values: Any) -> Response[str]:
         labels, behind = await asyncio.gather(ask(pool, repositories.labels), events_behind())
         is_unknown = bool(repository) and not await ask(pool, repositories.is_known, str(repository))
-        common = {"labels": labels, "behind": behind, "is_unknown": is_unknown}
-        return pages.render(request, name, **common, **values)
+        return pages.render(request, name, labels=labels, behind=behind, is_unknown=is_unknown, **values)
 
     @get("/")
     async def overview(request: Asked, repository: Text = None, period: Text = None) -> Response[str]:

@@ -25,7 +25,7 @@ const NO_ANSWER = "cimend is not answering. Check that it is running.";
 
 // Returns why the page could not be renewed, if it could not.
 async function refresh() {
-  const reply = await fetch(location.pathname + location.search, { signal: AbortSignal.timeout(15000) });
+  const reply = await fetch(location.pathname + location.search, { signal: AbortSignal.timeout(20000) });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const fresh = page.querySelector("main[data-refresh]");
   if (!fresh) return NO_ANSWER; // a proxy's own page
