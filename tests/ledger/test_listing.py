@@ -30,8 +30,7 @@ def test_the_quote_has_the_evidence_and_what_follows_it():
 
 def test_the_headline_is_quoted_however_many_errors_come_before_it():
     shown = listing.excerpts(log_with(900), failing_at(800, *range(100, 650, 50)), ())
-    assert {800, 801} <= set(numbers(shown.quoted))
-    assert len(shown.quoted.lines) == listing.QUOTED_LINES
+    assert numbers(shown.quoted)[:5] == [100, 150, 200, 800, 801]
 
 
 def test_a_formatters_diff_is_quoted_and_not_its_header():

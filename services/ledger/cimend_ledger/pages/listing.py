@@ -78,7 +78,9 @@ def _quote(lines: list[tuple[int, str, bool]], lead: Sequence[int]) -> list[tupl
     known = {line[0]: line for line in lines}
     steps = (1, 2, 3, -1, 4, 5, 6, 7, 8, -2, *range(9, QUOTED_LINES), *range(-3, -QUOTED_LINES, -1))
     near = (*(lead[0] + step for step in steps[:4]), *(line + step for step in steps for line in lead[:2]))
-    chosen = set(islice((line for line in _once(chain(lead, near)) if line in known), QUOTED_LINES))
+    wanted = [line for line in _once(chain(lead, near)) if line in known]
+    too_high = [line for line in wanted if line < lead[0]][CONTEXT_LINES:]  # would push the error off a phone's screen
+    chosen = set([line for line in wanted if line not in too_high][:QUOTED_LINES])
     # A blank line is worth showing only between two others.
     return [known[n] for n in sorted(chosen) if known[n][1] or {n - 1, n + 1} <= chosen]
 
