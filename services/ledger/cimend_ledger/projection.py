@@ -55,12 +55,12 @@ async def apply(connection: Connection, batch: Batch) -> None:
     await _put(connection, "issues", "repository, number", [row.columns() for row in issues.values()])
     results = await next_runs.results_for(connection, [(origins[id][0], each) for id, each in histories.items()])
     failures, rounds, texts = list[Row](), list[Row](), list[Row]()
-    for key, history in histories.items():
-        (repository, sequence), pull = origins[key], history.failure.run.pull
+    for failure_id, history in histories.items():
+        (repository, sequence), pull = origins[failure_id], history.failure.run.pull
         judged = failure_history.judged(history, results[repository])
         failures.append(rows.failure(judged, repository, sequence))
         rounds += rows.rounds(judged, repository)
-        if (text := search.text_of(history)) != searched.get(key):  # indexing it is the costly part
+        if (text := search.text_of(history)) != searched.get(failure_id):  # indexing it is the costly part
             texts.append({"sequence": sequence, **search.columns(text, pull.number if pull else None)})
     await _put(connection, "failures", "id", failures)
     await _put(connection, "rounds", "failure_id, number", rounds)
