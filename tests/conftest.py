@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -32,6 +33,7 @@ for name in list(os.environ):
     if not name.startswith((*KEPT, "CIMEND_PROGRAMS_DIR")):
         del os.environ[name]
 
+gc.set_threshold(20_000)  # the default, 700, has the collector running all through the tests' imports
 bootstrap.start("tests", "info")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis_settings.load_profile("seeded")
@@ -40,6 +42,10 @@ hypothesis_settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="let 1,000 failures flow through the fault harness")
     parser.addoption("--seed", type=int, default=1, help="of the fault harness")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that has been imported
 
 
 def pytest_collection_modifyitems(items):

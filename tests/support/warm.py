@@ -27,7 +27,7 @@ OWN = [
 ]
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([*HEAVY, *OWN, __name__])
+_context.set_forkserver_preload(["tests.support.without_gc", *HEAVY, *OWN, __name__])
 
 
 class Process:
@@ -56,6 +56,7 @@ def _main(arguments, cwd, environment, stdout, stderr):
     from cimend_cli.main import main
 
     gc.freeze()  # or the first collection would copy every page
+    gc.enable()
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None  # so that it goes by that environment
