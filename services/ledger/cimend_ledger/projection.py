@@ -29,7 +29,8 @@ Batch = Sequence[tuple[Stored, Entry]]
 async def apply(connection: Connection, batch: Batch) -> None:
     """The caller holds a transaction."""
     # Everything is looked up by key, but tables that are being filled have no statistics that say so.
-    await connection.execute("SET LOCAL enable_seqscan = off")
+    # A plan that must scan anyway then looks so costly that Postgres would compile it, which takes far longer.
+    await connection.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
     ids: set[str] = {id for _, entry in batch if (id := failure_history.failure_id_of(entry))}
     ids |= await next_runs.failures_fixed_in(connection, (entry for _, entry in batch))
     histories, origins = await _histories(connection, ids)
