@@ -64,7 +64,7 @@ class History:
         state = self.states["reporter"]
         for issue, unshown in state.unshown_issues.items():
             closed = state.issues[issue].state.closure is not None
-            self.when(ev.IssueShown(issue, unshown.revision, issue, ("ci-failure",), closed))
+            self.when(ev.IssueShown(issue, unshown.revision, issue, state.issues[issue].labels, closed))
         for pull, unshown in state.unshown_pulls.items():
             self.when(ev.CommentShown(pull, unshown.revision))
 
