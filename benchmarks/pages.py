@@ -35,8 +35,8 @@ SEARCHES = {
     "shop": "More than 1,000",
     "s": "More than 1,000",
     "unused assert": "No failure matches",
-    "%": "No failure matches",
-    "a b c d e f 0 1 2 3 4 5 6 7 8 9 %": "No failure matches",
+    "§": "No failure matches",
+    "a b c d e f 0 1 2 3 4 5 6 7 8 9 §": "No failure matches",
 }
 PAGES = [
     *(f"/?period={period}" for period in PERIODS),

@@ -109,9 +109,10 @@ chmod +x .tools/*/scripts/ruff
     reason, detail = repaired.hand_over
     assert (reason, repaired.with_network) == (Reason.NOT_REPRODUCED, [])
     assert "needs the network" in detail
-    assert "`lint`" in detail
+    (advice,) = repaired.result.advice
+    assert advice.paste == 'lint = "sh -e ci.sh"'
 
-    checkout.commit({".cimend.toml": 'lint = "sh -e ci.sh"\n'})
+    checkout.commit({".cimend.toml": advice.paste})
     repaired = repair_checkout(checkout, "sh -e ci.sh", report=RUFF_SAYS)
     assert (repaired.fix, repaired.with_network) == (MENDED, ["sh -e ci.sh"])
 
@@ -129,11 +130,10 @@ def test_a_fetch_that_fails_is_handed_over_with_what_the_registry_lacks(machine,
 def test_the_advice_on_a_missing_tool_works_although_the_checkout_has_a_virtualenv(machine):
     checkout = machine.checkout(UNUSED_IMPORT | IGNORED)
     assert machine.run("uv", "venv", cwd=checkout.path).status == 0
-    _, detail = repair_checkout(checkout, "ruff check .", report=RUFF_SAYS).hand_over
-    assert "`ruff` is not found" in detail
-    assert "`setup`" in detail
+    result = repair_checkout(checkout, "ruff check .", report=RUFF_SAYS).result
+    assert "`ruff` is not found" in result.detail
 
-    checkout.commit({".cimend.toml": 'setup = "uv venv && uv pip install ruff"\n'})
+    checkout.commit({".cimend.toml": result.advice[0].paste})
     assert repair_checkout(checkout, "ruff check .", report=RUFF_SAYS).fix == MENDED
     assert not (checkout.path / ".venv/bin/ruff").exists()
 

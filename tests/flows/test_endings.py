@@ -59,4 +59,4 @@ def test_a_local_hand_over_ends_when_it_is_dismissed_or_its_branch_is_deleted(ma
     checkout.git("branch", "-D", "two")
     checkout.check(*RUFF)
     until(lambda: waiting() == set())
-    assert "The branch two is gone" in server.request("GET", f"/failures/{ids['two']}").text
+    assert "The branch that failed has been deleted" in server.request("GET", f"/failures/{ids['two']}").text

@@ -117,7 +117,7 @@ def test_what_people_do_to_an_issue_stands(world):
     world.deliver(github.touch(number, "closed", "maintainer"))
     until(lambda: world.server.failures()[0]["issue_state"] == "closed")
     world.ci()
-    world.issue(2, having=f"a retry of #{number}")
+    world.issue(2, having=f"it failed before, in #{number},")
 
 
 def test_issues_from_before_cimend_count(world):

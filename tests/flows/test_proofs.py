@@ -8,7 +8,7 @@ def test_of_one_runs_fixes_the_proved_one_is_pushed_and_the_other_only_offered(w
     pull = world.start().open_pull({"a.py": "import plugins\n", "b.py": "x=1\n"})
     world.ci({"lint": "ruff check a.py", "format": "ruff format --check b.py"})
     comment = world.comment(pull, having="## CI: 1 failing, 1 fixed")
-    assert "**Not proved**: `its change to a.py can alter behaviour, and no test passed on it`" in comment
+    assert "**Not proved**: its change to a.py can alter behaviour, and no test passed on it" in comment
     assert ("-import plugins" in comment, "/cimend apply" in comment) == (True, True)
     assert world.github.text("diff", "--name-only", f"{BRANCH}^", BRANCH) == "b.py"
     assert world.github.text("show", f"{BRANCH}:a.py") == "import plugins"

@@ -98,7 +98,7 @@ def test_reports_and_step_outputs_stay_as_the_first_run_left_them(machine, apply
     [
         ({"app.py": "cup\n"}, "ruff check .", "cimend tried ruff, which fixes nothing here."),
         ({}, "echo 'it is broken'; exit 3", "cimend knows no fix mode"),
-        (FAILING_TEST, " ".join(PYTEST), "No tool can fix a failing test"),
+        (FAILING_TEST, " ".join(PYTEST), "No tool fixes a failing test"),
         (BROKEN_PROJECT, "ruff check . && ./deploy.sh", "may publish or deploy"),
     ],
 )

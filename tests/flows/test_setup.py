@@ -74,7 +74,7 @@ def test_the_check_and_its_set_up_come_from_the_job_and_what_is_missing_is_named
     )
     world.deliver(world.github.add_run(BRANCH, *jobs))
     comment = world.comment(pull, having="## CI: 1 failing, 1 fixed")
-    assert "it also had the service postgres, the secret DB_PASSWORD" in comment
+    assert "in cimend's sandbox, which lacks the service postgres." in comment
     assert models.requests == []
 
 

@@ -99,7 +99,7 @@ def test_half_a_fix_can_be_taken_although_the_check_has_made_some_of_it(machine)
     shown = machine.cimend("run", "--", *check, cwd=checkout.path).stdout
     machine.run("sh", "-c", shown.rpartition("take it")[2].partition("\n")[0], cwd=checkout.path)
     assert checkout.read("app.py") == "print(nothing)\n"
-    assert "so commit them" in checkout.check("git", "diff", "--exit-code").json["detail"]
+    assert "Commit them" in checkout.check("git", "diff", "--exit-code").json["fix"]["advice"][0]["text"]
 
 
 def test_a_check_whose_output_no_rule_knows_is_fixed_by_the_tool_that_it_hides(machine):
@@ -157,9 +157,9 @@ def test_a_protected_path_is_not_changed(machine):
 
 def test_a_failure_that_a_fresh_clone_does_not_show_is_not_fixed(machine):
     checkout = machine.checkout(PROJECT | {".gitignore": "scratch.py\n", "scratch.py": UNUSED_IMPORT})
-    reason, detail = escalation(checkout, "ruff", "check", "--no-respect-gitignore", ".")
-    assert reason == "not_reproduced"
-    assert ".cimend.toml" in detail
+    fix = checkout.check("ruff", "check", "--no-respect-gitignore", ".").json["fix"]
+    assert (fix["outcome"], fix["reason"], checkout.fix_branches()) == ("escalated", "not_reproduced", [])
+    assert ".cimend.toml" in fix["advice"][0]["text"]
 
 
 def test_the_same_failure_on_the_fix_itself_calls_a_person(machine):

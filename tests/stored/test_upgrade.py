@@ -27,6 +27,11 @@ def first_release(tmp_path):
     return {"PYTHONPATH": ":".join(map(str, folders))}
 
 
+def as_far_as(old, now):
+    """Leaves out the fields that were added since."""
+    return {key: as_far_as(value, now[key]) for key, value in old.items()} if isinstance(old, dict) else now
+
+
 def test_open_issues_an_offered_fix_and_a_queued_delivery_carry_on(machine, first_release):
     world = World(machine, {})
     github = world.github
@@ -56,9 +61,7 @@ def test_open_issues_an_offered_fix_and_a_queued_delivery_carry_on(machine, firs
 
         world.start(CIMEND_MODE="propose")
         *same, queued = world.ended(3)
-        assert [{key: now[key] for key in old if key != "fix"} for old, now in zip(before, same, strict=True)] == [
-            {key: value for key, value in old.items() if key != "fix"} for old in before
-        ]
+        assert [as_far_as(old, now) for old, now in zip(before, same, strict=True)] == before
         assert (queued["branch"], [each["needs_person"] for each in (*same, queued)]) == ("feature/7-other", [True] * 3)
         world.issue(3, "Needs a person")
         until(lambda: all("needs-human" in github.labels(number) for number in github.issues))

@@ -13,7 +13,7 @@ from cimend.core.values import Value
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.enums import Fault, Label, Outcome, Proof, ProofLocation, Reason, Standing
-from cimend.events.findings import Diagnosis, Gap, PartialFix, Route
+from cimend.events.findings import Advice, Diagnosis, Gap, PartialFix, Route
 from cimend.events.ids import ForgeNumber
 from cimend.observability import telemetry
 from cimend.projections import failure_history
@@ -30,6 +30,7 @@ class Fix(Value):
     attempts: int
     reason: Reason | None
     detail: str
+    advice: tuple[Advice, ...]
     fault: Fault | None
     proof: Proof | None
     proved_in: ProofLocation | None
@@ -54,6 +55,7 @@ class Failure(Value, kw_only=True):
     attempt_count: int | None = None
     diagnosis: Diagnosis | None
     route: Route | None
+    fix_command: str | None
     cost_usd: float | None
     fix: Fix | None
     repository: str

@@ -7,7 +7,7 @@ _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 _ACTIVE = re.compile(
     r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|/(?=(?:issues|pull)/\d)|\[(?=(?:skip|no|ci|actions) )|skip-(?=checks)", re.IGNORECASE
 )
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]|^[-+#=]|(?<=\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+#=]|(?<=\d)[.)](?= )")
 _LINKED = re.compile(r":(?=//|\w+:)|(?<=www)(?=\.)", re.IGNORECASE)
 
 

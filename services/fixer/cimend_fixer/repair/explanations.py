@@ -101,7 +101,10 @@ def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
         )
     if program := run.missing_program:
         borrow = Advice("If it is in an ignored folder of your checkout, name that folder in `borrow` instead.")
-        advice = (setting(f"So that cimend has {quoted(program)}", "setup", _installs(program)), *([] if checks.request.ci_log else [borrow]))
+        advice = (
+            setting(f"So that cimend has {quoted(program)}", "setup", _installs(program)),
+            *([] if checks.request.ci_log else [borrow]),
+        )
         return Obstacle(f"{quoted(program)} is not found in a fresh clone.", advice)
     if run.lacked_network and checks.ports.runner.is_sandboxed:
         return Obstacle(
@@ -113,7 +116,7 @@ def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
 
 def _installs(program: str) -> str:
     checker = checkers.known().get(program)
-    commands = {"pypi": f"pip install {program}", "npm": "npm ci"}
+    commands = {"pypi": f"python3 -m venv .venv && .venv/bin/pip install {program}", "npm": "npm ci"}
     return commands[checker.registry] if checker and checker.registry else f"COMMAND THAT INSTALLS {program}"
 
 

@@ -79,7 +79,10 @@ def error(history: FailureHistory) -> str:
         return "The log says nothing about the cause."
     text = "\n".join(line.text.removeprefix("##[error]") for line in said.error)
     is_placed = not reading.files or posixpath.basename(reading.files[0]) in text
-    return paragraphs("" if is_placed else headline(history), block(text, "diff" if said.is_diff else "text"))
+    says_what = said.is_diff or len(text.split()) > 2 * len(said.error)  # some tools only list files
+    return paragraphs(
+        "" if is_placed and says_what else headline(history), block(text, "diff" if said.is_diff else "text")
+    )
 
 
 def cause(history: FailureHistory) -> str:
