@@ -30,6 +30,9 @@ def read(script, log):
             "(cd 'web app' && npx prettier --write 'src/**')",
         ),
         (Check("npm run lint"), UGLY, NONE, "npx prettier --write 'src/my app.js' ./-rf.js"),
+        (Check("npm run lint"), "Checking formatting...\n[warn] ../../notes.md\n", NONE, "npx prettier --write ."),
+        (Check("make lint", "web"), "would reformat /home/runner/work/a/a/web/x.py\n", NONE, "(cd web && black x.py)"),
+        (Check("ruff check " + "a.py " * 500), UNUSED, NONE, ""),
         (Check("make lint"), UNUSED, RepositorySettings(fix="make format"), "make format"),
         (Check("make lint"), "Diff in /src/main.rs:1:\n", NONE, "cargo fmt --all"),
         (Check("tidy -c"), "a is untidy\n", RepositorySettings(tools=(Tool("tidy", "tidy -w {files}"),)), "tidy -w ."),
@@ -50,7 +53,7 @@ def test_the_command_that_fixes_it(check, log, settings, command):
 
 
 @pytest.mark.parametrize(
-    "script", ['echo "$WHO" $PWD; exit 3', 'echo "$WHO" $PWD # a remark', 'true\necho "$WHO" $PWD\nexit 3']
+    "script", ['echo "$WHO" $PWD; exit 3', 'echo "$WHO" $PWD # then exit', 'true\necho "$WHO" $PWD\nexit 3']
 )
 def test_a_pasted_check_has_its_folder_and_variables_and_leaves_the_shell_alone(tmp_path, script):
     (tmp_path / "a b").mkdir()
@@ -58,6 +61,14 @@ def test_a_pasted_check_has_its_folder_and_variables_and_leaves_the_shell_alone(
     shell = subprocess.run(["bash", "-c", f"{pasted}\necho $PWD $WHO"], cwd=tmp_path, capture_output=True, text=True)
     assert shell.stdout.splitlines() == [f"$(me) 'too' {tmp_path}/a b", str(tmp_path)]
     assert "CI=" not in pasted
+
+
+def test_a_pasted_check_has_only_the_variables_that_decide_what_it_checks():
+    variables = {"PYTHONPATH": "src", "GOPATH": "/home/runner/go", "GOOGLE_APPLICATION_CREDENTIALS": "key.json"}
+    assert (
+        pasteable(Check("go test && pytest", environment=variables)) == "(export PYTHONPATH=src && go test && pytest)"
+    )
+    assert pasteable(Check("export A=1 && pytest")) == "(export A=1 && pytest)"
 
 
 @pytest.mark.parametrize(

@@ -127,8 +127,8 @@ def test_a_jobs_fix_is_followed_to_its_next_run(machine, nats_url, database_url)
         expect(page.get_by_role("row", name="Proved in the job")).to_contain_text("100%")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         for failed, verdict, links, told, where in (
-            (lint, "Green", 1, "The job brought a fix", "in the job that failed"),
-            (test, "Failed again", 0, "The job's fix could not be used", "on cimend's server"),
+            (lint, "Green", 1, "The job brought a fix", "in the CI job that failed"),
+            (test, "Failed again", 0, "The job's fix could not be used", "in cimend's own clone"),
         ):
             page.goto(f"{server.url}/failures/{failed.failure_id}")
             expect(page.get_by_label("What CI said")).to_contain_text(verdict)

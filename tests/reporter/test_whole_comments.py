@@ -66,7 +66,7 @@ def test_a_failing_test_when_no_model_is_set_up():
         FAILED tests/test_cart.py::test_total - assert 5 == 6
         ```
 
-        To see it fail, and then to check your change, run:
+        To see it fail, and then to check your change, run this:
 
         ```sh
         pytest -q
@@ -91,7 +91,7 @@ def test_a_fork_gets_the_formatters_diff_and_the_command_that_fixes_it():
         +x = 1
         ```
 
-        To fix it, run this at the top of the repository:
+        To fix it, run this at the top of the repository (it runs the fork's code, so read that first):
 
         ```sh
         ruff format .
@@ -142,6 +142,10 @@ def test_a_command_that_cimend_has_seen_fail_is_not_called_a_fix():
     history.when(finished(Outcome.ESCALATED, reason=Reason.VALIDATION_FAILED, detail="It still fails.", partial=left))
     assert "To fix a part of it, run this" in shown(history, PATCH)
     assert "To fix it" not in shown(history, PATCH)
+
+    refused = History(failed("ruff check .", UNUSED), attempted(validated=False, checks=(), refusals=("too large",)))
+    refused.when(finished(Outcome.ESCALATED, reason=Reason.GUARD_REFUSED, detail="The change was refused."))
+    assert ("To fix it" in shown(refused), "to judge it yourself" in shown(refused)) == (False, True)
 
     unchanged = History(failed("ruff check .", UNUSED), attempted(validated=False, checks=(), commands=()))
     unchanged.when(finished(Outcome.ESCALATED, reason=Reason.NO_STRATEGY, detail="ruff fixes nothing here."))
@@ -212,7 +216,7 @@ def test_a_requested_fix_is_shown_under_way_and_each_failed_try_reads_differentl
         said.append(history.progress())
 
     assert said[0] == dedent("""\
-        To see it fail, and then to check your change, run:
+        To see it fail, and then to check your change, run this:
 
         ```sh
         pytest -q

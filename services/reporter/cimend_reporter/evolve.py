@@ -8,7 +8,7 @@ from cimend.bus.contracts import Fold
 from cimend.events import catalogue as ev
 from cimend.events.ci import OnGitHub
 from cimend.events.entry import Entry
-from cimend.events.enums import Closure, Label
+from cimend.events.enums import Closure, Label, Verb
 from cimend.events.ids import ForgeNumber, IssueNumber
 from cimend.forge import issue_format
 from cimend.projections import failure_history, issue_fold
@@ -73,7 +73,7 @@ def _evolve_issue(state: State, history: FailureHistory | None, entry: Entry) ->
         return state if now.closure else replace(state, issues=state.issues.set(number, issue))
     if isinstance(event, ev.AnalysisRestarted):
         request = Request(event.verb, event.by) if event.verb else None
-        issue = replace(issue, request=request, requests=issue.requests + bool(request))
+        issue = replace(issue, request=request, requests=issue.requests + (event.verb is Verb.FIX))
     if isinstance(event, ev.RetryEvaluated | ev.IssueSuppressed):
         state = _count_in_incident(state, event, entry)
     if isinstance(event, ev.RetryEvaluated) and history:

@@ -50,7 +50,7 @@ class TrackedIssue(Value):
     held_back: bool = False
     notified_for: Reason | None = None  # since it last started to fail
     request: Request | None = None  # the command that began its latest round
-    requests: int = 0
+    requests: int = 0  # for a fix
 
     @property
     def number(self) -> IssueNumber:

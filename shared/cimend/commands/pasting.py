@@ -1,5 +1,6 @@
 """Commands for a person to paste: the one that failed, and the one that fixes what it found."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -11,36 +12,51 @@ from cimend.events.ci import Check
 from cimend.events.enums import Category
 from cimend.events.findings import Reading
 from cimend.events.repository_settings import RepositorySettings
+from cimend.logs.redact import MASK
 
-MAX_FILES = 10
+MAX_FILES, MAX_LINES, MAX_CHARACTERS = 10, 15, 2000
+# A job has many variables. Besides those that the command names, these decide what it checks.
+SELECTING = frozenset(
+    {"TOXENV", "NOXSESSION", "PYTHONPATH", "PYTEST_ADDOPTS", "DJANGO_SETTINGS_MODULE", "RUSTFLAGS", "GOFLAGS", "SKIP"}
+)
+_CHANGES_SHELL = re.compile(r"(?:^|[;&|(] *)(?:cd|pushd|exit|exec|set|unset|export|source|\.|trap)(?!\S)")
 
 
 def pasteable(check: Check) -> str:
     """The check as it runs from the top of the repository. It leaves the person's shell as it was."""
     script = check.command.strip()
-    programs = tuple(process.call.program.upper() for process in commands_of(check) if process.call.program)
-    # A job has many variables. These are the ones that the command names, or that select its work, such as TOXENV.
     exports = [
         f"export {name}={shlex.quote(value)}"
         for name, value in check.environment.items()
-        if name.isidentifier() and (name.startswith(programs) or re.search(rf"\$\{{?{name}\b", script))
+        if (name in SELECTING and not value.startswith("/"))
+        or (name.isidentifier() and re.search(rf"\$\{{?{name}\b", script))
     ]
     before = [*([f"cd {shlex.quote(check.directory)}"] if check.directory != "." else []), *exports]
-    if "\n" in script or (before and "#" in script):
+    if re.search("[\n#;]", script):
         return "\n".join(["(", "set -e", *before, script, ")"])
-    return f"({' && '.join([*before, script])})" if before or re.search(r"\b(?:exit|cd)\b", script) else script
+    return f"({' && '.join([*before, script])})" if before or _CHANGES_SHELL.search(script) else script
+
+
+def is_whole(command: str) -> bool:
+    """A command that would have to be cut, or that has lost a secret, is better not offered."""
+    return command.count("\n") < MAX_LINES and len(command) <= MAX_CHARACTERS and MASK not in command
 
 
 def fix_command(check: Check | None, reading: Reading, settings: RepositorySettings) -> str:
     """What would fix the failure, as far as the script, the log and the settings tell without running anything."""
     check = check or Check(reading.command)
     fixes = next(filter(None, (list(way(check, reading, settings)) for way in _WAYS)), [])
-    return "\n".join(dict.fromkeys(map(pasteable, fixes)))
+    command = "\n".join(dict.fromkeys(map(pasteable, fixes)))
+    return command if is_whole(command) else ""
 
 
 def _own_tools(check: Check, reading: Reading, settings: RepositorySettings) -> Iterator[Check]:
     for tool in checkers.own_tools(reading, check.command, settings.tools):
-        yield Check(tool.fix.replace("{files}", _as_arguments(reading.files)), check.directory, check.environment)
+        yield Check(
+            tool.fix.replace("{files}", _as_arguments(reading.files, check.directory)),
+            check.directory,
+            check.environment,
+        )
 
 
 def _renewed_lockfiles(check: Check, reading: Reading, settings: RepositorySettings) -> Iterator[Check]:
@@ -77,15 +93,19 @@ def _tools_in_the_log(check: Check, reading: Reading, settings: RepositorySettin
     """The script runs them through a task, such as `npm run lint`."""
     for checker in filter(None, map(checkers.known().get, reading.tools)):
         if checker.fix and reading.category is Category.LINT and reading.files:
-            yield Check(checker.fix_files.replace("{files}", _as_arguments(reading.files)), check.directory)
+            yield Check(
+                checker.fix_files.replace("{files}", _as_arguments(reading.files, check.directory)), check.directory
+            )
     if "pre-commit" in reading.tools:
         yield Check("pre-commit run --all-files")
 
 
-def _as_arguments(files: Sequence[str]) -> str:
-    # A path that is absolute is one of the runner's. With "./", no name can pass for an option.
-    is_listable = 0 < len(files) <= MAX_FILES and not any(re.match(r"/|\w:", file) for file in files)
-    return shlex.join(f"./{file}" if file.startswith("-") else file for file in files) if is_listable else "."
+def _as_arguments(files: Sequence[str], directory: str) -> str:
+    """The names come from a log, so one that leaves the check's folder is not used, and none can pass for an option."""
+    names = [posixpath.normpath(file).removeprefix(f"{directory}/") for file in files]
+    if not 0 < len(names) <= MAX_FILES or any(re.match(r"/|\w:|\.\./|~", name) for name in names):
+        return "."
+    return shlex.join(f"./{name}" if name.startswith("-") else name for name in names)
 
 
 _WAYS = (_own_tools, _renewed_lockfiles, _fix_modes, _fix_setting, _tools_in_the_log)

@@ -83,6 +83,11 @@ class FailureHistory(Value):
         return self.fix is not None and self.fix.delivered
 
     @property
+    def can_be_applied(self) -> bool:
+        """Whether `/cimend apply` could push its patch."""
+        return self.on_github and not (self.failure.run.queued or self.reason or (self.fix and self.fix.cannot_push))
+
+    @property
     def pushed_commit(self) -> str | None:
         """The commit on GitHub that holds its fix, on the branch itself or in a pull request."""
         return self.fix.commit if self.fix and self.on_github else None

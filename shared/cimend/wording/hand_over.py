@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cimend.commands.pasting import pasteable
+from cimend.commands.pasting import is_whole, pasteable
 from cimend.config.command_line import CommandLine
 from cimend.config.scope import why_no_rerun
 from cimend.events.enums import FIXABLE, Category, Reason
@@ -11,7 +11,6 @@ from cimend.events.findings import Advice, Diagnosis, Line, Reading
 from cimend.projections.failure_history import FailureHistory
 from cimend.wording.diagnosis import is_by_model
 
-MAX_COMMAND_LINES = 15
 AGAIN = "then run the job again."
 
 _ANYWHERE = {
@@ -96,12 +95,15 @@ def _in_a_checkout(history: FailureHistory) -> Iterator[Advice]:
     tried = next((attempt for attempt in history.attempts if not attempt.usage), None)
     commands = "\n".join(tried.commands) if tried else analysis.fix_command if analysis else ""
     is_enough = not tried or all(check.passed or check.failed_before for check in tried.checks)
+    caution = " (it runs the fork's code, so read that first)" if history.failure.run.fork else ""
     if commands and history.reason not in (Reason.REJECTED, Reason.FIX_FAILED):
-        if is_enough:
-            yield Advice("To fix it, run this at the top of the repository:", commands)
+        if tried and tried.refusals:
+            yield Advice("To see the change that cimend refused to make, and to judge it yourself, run:", commands)
+        elif is_enough:
+            yield Advice(f"To fix it, run this at the top of the repository{caution}:", commands)
             return
-        if history.fix and history.fix.partial:
+        elif history.fix and history.fix.partial:
             yield Advice("To fix a part of it, run this at the top of the repository:", commands)
     # Whoever ran it in their own checkout has the command already.
-    if check and history.on_github and (script := pasteable(check)).count("\n") < MAX_COMMAND_LINES:
-        yield Advice("To see it fail, and then to check your change, run:", script)
+    if check and history.on_github and is_whole(script := pasteable(check)):
+        yield Advice(f"To see it fail, and then to check your change, run this{caution}:", script)

@@ -5,13 +5,12 @@ import textwrap
 
 from cimend.core import untrusted
 from cimend.events.catalogue import FixAttempted
-from cimend.events.enums import ProofLocation
 from cimend.forge import commits
+from cimend.wording.proof import PROOF_LOCATIONS
 from cimend_fixer.delivery.conventions import Conventions, is_conventional
 from cimend_fixer.repair.plan import CHECKS
 from cimend_fixer.state import FixOrder
 
-WHERE = {ProofLocation.SERVER: "in cimend's own clone", ProofLocation.JOB: "in the CI job that failed"}
 USUAL_SUBJECT, CONVENTIONAL_SUBJECT = "Fix: {summary}", "fix: {summary}"
 LONGEST_SUMMARY, SHORTEST_SUMMARY, LONGEST_JOB = 100, 10, 30
 INDENT = "    "
@@ -31,7 +30,7 @@ def commit_message(order: FixOrder, attempt: FixAttempted, conventions: Conventi
         commits.OPENING,
         INDENT + untrusted.line(order.diagnosis.root_cause, 500),
         *(["What changed:", INDENT + summary] if is_cut or "{summary}" not in template.lower() else []),
-        f"What passed on this tree, {WHERE[attempt.proved_in]}:",
+        f"What passed on this tree, {PROOF_LOCATIONS[attempt.proved_in]}:",
         "\n".join(INDENT + untrusted.line(check.command) for check in attempt.checks if check.passed),
         *(f"Not proved: {untrusted.line(gap.detail, 400)}" for gap in attempt.gaps),
         *(f"For the reviewer: {untrusted.line(note)}" for note in (*attempt.notes, *excused)),

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cimend.commands import lockfiles
+from cimend.commands.pasting import is_whole
 from cimend.commands.script import commands_of
-from cimend.core.untrusted import cut
 from cimend.events.catalogue import FixAttempted
 from cimend.events.findings import Gap, Usage
 from cimend.logs.redact import redact, redact_text
@@ -138,7 +138,7 @@ class Session:
             gaps=tuple(verdict.gaps[:MAX_LISTED_NOTES]),
             usage=usage,
             prompt=await blobs.put(prompt.encode(errors="replace")) if prompt else None,
-            commands=tuple(cut(redact_text(each), 1000) for each in commands[:MAX_LISTED_NOTES]),
+            commands=tuple(commands) if is_whole(redact_text("\n".join(commands))) else (),
             change=identify(patch) if patch else None,
         )
         await self.ports.record(event)

@@ -16,6 +16,7 @@ from cimend.bus.streams import OUTAGES
 from cimend.events.findings import CheckResult
 from cimend.projections.failure_history import FailureHistory
 from cimend.wording import diagnosis, hand_over
+from cimend.wording.proof import PROOF_LOCATIONS
 from cimend_ledger import local_fixes, queries, related
 from cimend_ledger.api import Text
 from cimend_ledger.database import Pool, ask
@@ -88,7 +89,8 @@ def handlers(bus: Bus, pool: Pool, pages: Pages) -> list[HTTPRouteHandler]:
             record=record,
             history=history,
             state=(state := outcome.of(record, local)),
-            hand_over=hand_over.of(history) if state.is_handed_over else None,
+            proof_locations=PROOF_LOCATIONS,
+            hand_over=hand_over.of(history, pages.context.command) if state.is_handed_over else None,
             to_take=to_take,
             steps=to_take and taking.steps(to_take, local, shown.get(taking.patch_of(to_take) or ""), is_gone),
             no_nats=stored is None,

@@ -40,7 +40,6 @@ FIXES: dict[str, str] = {
     ProofLocation.SERVER: "Proved on the server",
     ProofLocation.JOB: "Proved in the job",
 }
-PROOF_LOCATIONS = {ProofLocation.SERVER: "on cimend's server", ProofLocation.JOB: "in the job that failed"}
 
 
 def percent(share: float | None) -> str:

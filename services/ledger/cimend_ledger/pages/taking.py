@@ -45,7 +45,7 @@ def steps(
             return [Step(f"Merge it into `{run.branch}`.", f"{enter}git merge --ff-only {branch}")]
         text = f"`{run.branch}` has moved on since, so copy the fix's commit to it."
         return [Step(text, f"{enter}git cherry-pick {quote(str(fix.commit)[:12])}")]
-    by_comment = history.on_github and not (run.fork or run.queued or history.reason or fix.cannot_push)
+    by_comment = history.can_be_applied
     where = "the pull request" if run.pull else "its issue"
     comment = [Step(f"Or have cimend commit it: comment on {where}.", "/cimend apply")] * by_comment
     return [_with_patch(history, diff, is_gone), *comment]

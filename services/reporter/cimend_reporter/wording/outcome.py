@@ -105,8 +105,7 @@ def _earlier_fix(fix: Fix | None) -> str:
 
 
 def _offer(history: FailureHistory, patch: str | None, review_url: str | None) -> str:
-    can_push = not (history.failure.run.queued or history.reason or (history.fix and history.fix.cannot_push))
-    shown = parts.patch(patch, "`git apply`, or comment `/cimend apply`" if can_push else "`git apply`")
+    shown = parts.patch(patch, "`git apply`, or comment `/cimend apply`" if history.can_be_applied else "`git apply`")
     if review_url:
         suggested = f"Commit [the suggestions]({review_url}), all {parts.AS_A_BATCH}"
         shown = paragraphs(suggested, folded("The same fix as a patch", shown))
@@ -139,7 +138,7 @@ def landed(issue: TrackedIssue) -> str:
 def _hand_over(issue: TrackedIssue, history: FailureHistory, flake: str, patch: str | None) -> str:
     said, why_not = hand_over.of(history), history.failure.why_no_job_fix
     stopped = "**Needs a person.**"
-    if history.restart and history.restart.verb:
+    if history.restart and history.restart.verb is Verb.FIX:
         asked = {1: "once more", 2: "twice more"}.get(issue.requests, f"{issue.requests} more times")
         stopped = f"**Still needs a person.** As {code(history.restart.by)} asked, cimend has tried {asked}."
     unused = why_not and f"The job made a fix of its own, which cimend could not use. {prose(why_not)}"

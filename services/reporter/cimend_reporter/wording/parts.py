@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cimend.core.untrusted import block, code, prose
-from cimend.events.enums import FIXABLE, Closure, Label, ProofLocation, Verb
+from cimend.events.enums import FIXABLE, Closure, Label, Verb
 from cimend.events.ids import ForgeNumber, IssueNumber
 from cimend.forge.issue_format import is_plain_link
 from cimend.logs.redact import MASK
 from cimend.projections.failure_history import FailureHistory
 from cimend.wording import hand_over
 from cimend.wording.diagnosis import is_by_model
+from cimend.wording.proof import PROOF_LOCATIONS
 from cimend_reporter.state import TrackedIssue
 
 PATCH_CHARACTERS = 20_000
@@ -28,10 +29,6 @@ LABELS = {
     Label.PENDING_MERGE: "The job passes again; this closes when the pull request is merged.",
     Label.FLAKY: "Flaky: the job passed on the very commit on which it had failed.",
     Label.FIX_PENDING: "This failure is gone from the latest run, though the job still fails.",
-}
-PROOF_LOCATIONS = {
-    ProofLocation.SERVER: "in cimend's own clone",
-    ProofLocation.JOB: "in the CI job that failed, as that job reports",
 }
 AS_A_BATCH = "together: under *Files changed*, add each one to the batch, and then commit the batch."
 ABOUT = (
