@@ -44,6 +44,7 @@ PAGES = [
     /?repository=teashop/shop /?repository=no/such
     /failures /failures?before={sequence} /failures?after={sequence} /failures?repository=teashop/shop
     /failures?q=shop&before={sequence} /failures?q=shop&after={sequence} /failures?q=shop&category=deploy
+    /failures?q=shop&status=pushed&before={sequence} /failures?q=shop&status=waiting /failures?q=shop&since=1d
     /failures?status=waiting /failures?status=under-way /failures?status=pushed&since=7d
     /failures?category=deploy /failures?branch=feature/{pull}-work /failures?repository=teashop/shop&issue={pull}
     /failures/{id} /failures/{id}/log

@@ -179,8 +179,8 @@ def test_pages_say_what_is_broken_and_recover_when_it_is_mended(machine, nats_ur
         shows("NATS is not answering. No work is being done")
         nats.mend()
         shows("NATS is not answering", False)
+        until(lambda: server.gauges()["cimend_sandbox_up", "fixer"] == 1)
         shows("sandbox", False)
-        assert server.gauges()["cimend_sandbox_up", "fixer"] == 1
 
         checkout = machine.checkout(BROKEN_PROJECT)
         printed = machine.cimend("run", "--data-dir", data, "--", "false", cwd=checkout.path).stdout

@@ -81,7 +81,8 @@ async def test_a_list_is_counted_and_pages_both_ways_however_many_match(bus, poo
         shown = await queries.page(pool, queries.Search(words="odd"), before=before, after=after, limit=3)
         return shown, " ".join(record.history.failure.run.branch for record in shown.records)
 
-    for most, count in ((7, 7), (6, None)):
+    for most, nearest, count in ((7, 1000, 7), (6, 1000, None), (6, 3, None)):
+        monkeypatch.setattr(queries, "NEAREST", nearest)
         monkeypatch.setattr(queries, "MAX_COUNTED", most)
         first, top = await page()
         second, middle = await page(before=first.older)

@@ -37,11 +37,6 @@ class Where:
             self.values.append(value)
             self.conditions.append(condition.replace("?", f"${len(self.values)}"))
 
-    def plus(self, condition: str, value: object) -> "Where":
-        narrower = Where([*self.conditions], [*self.values])
-        narrower.add(condition, value)
-        return narrower
-
     def __str__(self) -> str:
         return " AND ".join(self.conditions) or "true"
 

@@ -16,9 +16,10 @@ from cimend_ledger.records import Record
 from cimend_ledger.search import Query
 
 MAX_COUNTED = 1000  # of the failures that a search of the text finds
+NEAREST = 1000
 MAX_RELATED = 200  # events of a failure's issue and comment: the newest
 _WAITING = "waiting IS NOT NULL AND label IS NULL AND closure IS NULL"
-_WITH_TEXT = "failures JOIN search USING (sequence)"
+_WITH_FAILURES = "LEFT JOIN failures USING (sequence)"  # Postgres leaves out an outer join that no filter needs
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,25 @@ class _Matching:
     reads_text: bool = False
 
     async def older_than(self, connection: Connection, cursor: int | None, limit: int) -> list[asyncpg.Record]:
-        return await self._first(connection, self.where.plus("sequence < ?", cursor), "DESC", limit)
+        return await self._first(connection, f"sequence < {cursor:d}" if cursor else "true", "DESC", limit)
 
     async def newer_than(self, connection: Connection, cursor: int | None, limit: int) -> list[asyncpg.Record]:
-        return await self._first(connection, self.where.plus("sequence > ?", cursor), "ASC", limit)
+        return await self._first(connection, f"sequence > {cursor:d}" if cursor else "true", "ASC", limit)
 
-    async def _first(self, connection: Connection, where: Where, order: str, limit: int) -> list[asyncpg.Record]:
-        tables = _WITH_TEXT if self.reads_text else "failures"
-        query = f"SELECT id, sequence FROM {tables} WHERE {where} ORDER BY sequence {order} LIMIT {limit}"
-        return await connection.fetch(query, *where.values)
+    async def _first(self, connection: Connection, beyond: str, order: str, limit: int) -> list[asyncpg.Record]:
+        wanted = f"WHERE {self.where} AND {beyond} ORDER BY sequence {order} LIMIT {limit}"
+        if not self.reads_text:
+            return await connection.fetch(f"SELECT id, sequence FROM failures {wanted}", *self.where.values)
+        # Many match, so the nearest failures are likely to fill the page, which is quicker than sorting every match.
+        nearest = f"(SELECT * FROM search WHERE {beyond} ORDER BY sequence {order} LIMIT {NEAREST})"
+        for source in (nearest, "search"):
+            query = f"""
+                SELECT id, sequence FROM (SELECT sequence FROM {source} s {_WITH_FAILURES} {wanted}) page
+                JOIN failures USING (sequence) ORDER BY sequence {order}
+            """
+            if len(found := await connection.fetch(query, *self.where.values)) == limit:
+                break
+        return found
 
     async def count(self, connection: Connection) -> int | None:
         query = f"SELECT count(*) FROM failures WHERE {self.where}"
@@ -97,7 +108,7 @@ async def _matching(connection: Connection, search: Search) -> _Matching:
     if search.waiting:
         where.conditions.append(f"id IN (SELECT failure_id FROM issues WHERE {_WAITING})")
     query = Query.parse(search.words or "")
-    if not (query.keys or query.phrases):
+    if not query.keys:
         return _Matching(where)
     where.add("keys @@ ?", query.keys)
     for phrase in query.phrases:
@@ -106,7 +117,7 @@ async def _matching(connection: Connection, search: Search) -> _Matching:
     # In no order it uses the index. The materialised query is planned for all its rows, but stops at the limit.
     found = await connection.fetchval(
         f"""
-        WITH found AS MATERIALIZED (SELECT sequence FROM {_WITH_TEXT} WHERE {where})
+        WITH found AS MATERIALIZED (SELECT sequence FROM search {_WITH_FAILURES} WHERE {where})
         SELECT ARRAY(SELECT * FROM found LIMIT {MAX_COUNTED + 1})
         """,
         *where.values,

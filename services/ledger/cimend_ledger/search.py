@@ -49,13 +49,14 @@ def columns(text: str, pull: int | None) -> dict[str, str]:
         _WORD.match(text[at.start() : at.start() + KEY_CHARACTERS].casefold()) for at in _INNER_START.finditer(text)
     )
     words = chain(_WORD.findall(folded), (word[0] for word in inner if word))
-    keys = islice(dict.fromkeys(word[:KEY_CHARACTERS] for word in words), MAX_KEYS)
+    signs = map(_sign, sorted(sign for sign in set(folded) if not (sign.isalnum() or sign.isspace())))
+    keys = islice(chain(dict.fromkeys(word[:KEY_CHARACTERS] for word in words), signs), MAX_KEYS)
     return {"text": folded, "keys": " ".join([*([f"#{pull}"] if pull else []), *keys])}
 
 
 @dataclass(frozen=True)
 class Query:
-    keys: str  # as a tsquery; empty if no term has a letter or a digit
+    keys: str  # as a tsquery; empty if nothing was asked for
     phrases: tuple[str, ...]  # the text has each of them
 
     @classmethod
@@ -74,8 +75,15 @@ class Query:
 
 
 def _lookups(phrase: str) -> Iterator[str]:
+    if not _WORD.search(phrase):
+        yield from (f"'{_sign(sign)}'" for sign in phrase if not sign.isspace())
     for word in _WORD.finditer(phrase):
         yield f"'{word[0][:KEY_CHARACTERS]}'" + (":*" if word.end() == len(phrase) else "")  # it may stop mid-word
+
+
+def _sign(sign: str) -> str:
+    """The key for a character such as % or ✗, so that a term with no letter or digit has the index too."""
+    return f"u+{ord(sign):04x}"
 
 
 def _longest_first(text: str) -> tuple[int, str]:

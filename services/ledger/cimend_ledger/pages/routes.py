@@ -43,7 +43,7 @@ def router(pages: Pages, pool: Pool) -> Router:
 
     async def services_trouble() -> dict[str, Any]:
         if not bus.client.is_connected:
-            return {}  # every page says so
+            return {"no_nats": True}
         try:
             async with asyncio.timeout(NATS_SECONDS):
                 return {
