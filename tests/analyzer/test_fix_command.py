@@ -45,6 +45,7 @@ def read(script, log):
             RepositorySettings(fix="make format"),
             "",
         ),
+        (Check("eslint ."), "sh: 1: eslint: not found\n", NONE, ""),
         (Check("mypy"), 'a.py:2: error: Name "x" is not defined  [name-defined]\n', NONE, ""),
     ],
 )

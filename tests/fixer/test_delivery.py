@@ -137,7 +137,9 @@ def test_output_that_no_rule_knows_gets_the_free_remedies_and_never_claude():
 
 def test_with_no_model_the_hand_over_does_not_blame_confidence():
     said = Triage(Settings()).hand_over(local("./lint", read=UNKNOWN), NotFixed(Reason.NO_STRATEGY, "No tool helps."))
-    assert (said.reason, said.detail, said.advice) == ("no_strategy", "No tool helps.", (SET_A_KEY,))
+    assert (said.reason, said.detail, said.advice) == ("no_strategy", "No tool helps.", ())
+    order = local("ruff check .", read=reading(errors=1))
+    assert Triage(Settings()).hand_over(order, NotFixed(Reason.NO_STRATEGY, "No tool helps.")).advice == (SET_A_KEY,)
 
 
 @pytest.mark.parametrize("read", [UNKNOWN, reading()])

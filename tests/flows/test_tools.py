@@ -159,7 +159,7 @@ def test_a_failure_that_a_fresh_clone_does_not_show_is_not_fixed(machine):
     checkout = machine.checkout(PROJECT | {".gitignore": "scratch.py\n", "scratch.py": UNUSED_IMPORT})
     fix = checkout.check("ruff", "check", "--no-respect-gitignore", ".").json["fix"]
     assert (fix["outcome"], fix["reason"], checkout.fix_branches()) == ("escalated", "not_reproduced", [])
-    assert ".cimend.toml" in fix["advice"][0]["text"]
+    assert ".cimend.toml" in fix["advice"][-1]["text"]
 
 
 def test_the_same_failure_on_the_fix_itself_calls_a_person(machine):

@@ -72,7 +72,7 @@ def test_a_failing_test_when_no_model_is_set_up():
         pytest -q
         ```
 
-        To let Claude try failures like this one, set `ANTHROPIC_API_KEY` where cimend runs.
+        Whoever runs cimend can set `ANTHROPIC_API_KEY`, so that Claude tries failures like this one.
 
         **Needs a person.** No tool fixes a failing test, and no model is set up to find the cause.
         """)
@@ -91,7 +91,7 @@ def test_a_fork_gets_the_formatters_diff_and_the_command_that_fixes_it():
         +x = 1
         ```
 
-        To fix it, run this at the top of the repository (it runs the fork's code, so read that first):
+        To fix it, run this at the top of the repository (maintainers: it runs the fork's code):
 
         ```sh
         ruff format .
@@ -119,13 +119,19 @@ def test_trouble_with_the_set_up_gives_the_command_and_the_setting():
         app.py:1:8: F401 [*] `os` imported but unused
         ```
 
-        To fix it, run this at the top of the repository:
+        To have the tools fix what they can, run this at the top of the repository:
 
         ```sh
         ruff check --fix .
         ```
 
-        So that cimend has `ruff`, add this to `.cimend.toml`:
+        To see it fail, and then to check your change, run this:
+
+        ```sh
+        ruff check .
+        ```
+
+        So that cimend has `ruff`, put this in `.cimend.toml` on the default branch:
 
         ```toml
         setup = "pip install ruff"
@@ -140,7 +146,7 @@ def test_a_command_that_cimend_has_seen_fail_is_not_called_a_fix():
     history = History(failed("ruff check .", UNUSED), attempted(validated=False, checks=failing))
     left = PartialFix("digest", 1, ("app.py:9: F821",))
     history.when(finished(Outcome.ESCALATED, reason=Reason.VALIDATION_FAILED, detail="It still fails.", partial=left))
-    assert "To fix a part of it, run this" in shown(history, PATCH)
+    assert "To fix a part of it, as the patch does, run this" in shown(history, PATCH)
     assert "To fix it" not in shown(history, PATCH)
 
     refused = History(failed("ruff check .", UNUSED), attempted(validated=False, checks=(), refusals=("too large",)))

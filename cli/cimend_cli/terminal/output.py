@@ -69,7 +69,7 @@ class Output:
             self.console.print(Text.assemble(label, (f"{line.number or '':>{width}} │ ", QUIET), plain(line.text)))
 
     def hand_over(self, history: FailureHistory) -> None:
-        said = hand_over.of(history, self.command)
+        said = hand_over.of(history, self.command, has_just_run=True)
         self.console.print()
         for step in said.steps:
             self.row("next", step.text, GOOD)
@@ -82,7 +82,8 @@ class Output:
         if first:
             ending = first["fix"] or first["route"] or {}
             outcome = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
-            self.row("earlier", f"{first['status']}{': ' if outcome else ''}{outcome}")
+            status = "handed over" if first["status"] == Status.ESCALATED else first["status"]
+            self.row("earlier", f"{status}{': ' if outcome else ''}{outcome}")
             for gap in ending.get("gaps") or ():
                 self.row("not proved", gap["detail"], CARE)
             if first["status"] == Status.ESCALATED:

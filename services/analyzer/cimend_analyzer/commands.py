@@ -14,7 +14,7 @@ from cimend_analyzer.state import Occurrence, State, TrackedIssue
 MAX_ISSUES = 100
 HELP = (
     "The commands are `/cimend fix`, with a hint if you have one, `apply`, `reject`, `retry`, `ignore`, "
-    "and `category NAME`."
+    f"and `category` with one of {', '.join(Category)}."
 )
 
 

@@ -76,4 +76,6 @@ class Triage:
                 f"{result.detail.rstrip('.')}, and Claude may not try: {route.detail[:1].lower()}{route.detail[1:]}"
             )
             return order.escalate(route.reason, detail, (*result.advice, *route.advice))
-        return order.escalate(result.reason, result.detail, (*result.advice, *[SET_A_KEY] * (not has_key)))
+        # Output that names no error in the code is as likely to be a mistyped command, which Claude cannot help with.
+        may_help = not has_key and bool(order.failure.reading.errors)
+        return order.escalate(result.reason, result.detail, (*result.advice, *[SET_A_KEY] * may_help))

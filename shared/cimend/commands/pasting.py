@@ -19,6 +19,7 @@ MAX_FILES, MAX_LINES, MAX_CHARACTERS = 10, 15, 2000
 SELECTING = frozenset(
     {"TOXENV", "NOXSESSION", "PYTHONPATH", "PYTEST_ADDOPTS", "DJANGO_SETTINGS_MODULE", "RUSTFLAGS", "GOFLAGS", "SKIP"}
 )
+_NEVER_STARTED = re.compile(r"(?:command |: )not found|No module named|is not recognized as|Missing script")
 _CHANGES_SHELL = re.compile(r"(?:^|[;&|(] *)(?:cd|pushd|exit|exec|set|unset|export|source|\.|trap)(?!\S)")
 
 
@@ -45,6 +46,8 @@ def is_whole(command: str) -> bool:
 def fix_command(check: Check | None, reading: Reading, settings: RepositorySettings) -> str:
     """What would fix the failure, as far as the script, the log and the settings tell without running anything."""
     check = check or Check(reading.command)
+    if _NEVER_STARTED.search(reading.summary):
+        return ""
     fixes = next(filter(None, (list(way(check, reading, settings)) for way in _WAYS)), [])
     command = "\n".join(dict.fromkeys(map(pasteable, fixes)))
     return command if is_whole(command) else ""

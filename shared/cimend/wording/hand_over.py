@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from cimend import checkers
 from cimend.commands.pasting import is_whole, pasteable
 from cimend.config.command_line import CommandLine
 from cimend.config.scope import why_no_rerun
@@ -45,10 +48,12 @@ class HandOver:
     why: str
 
 
-def of(history: FailureHistory, command_line: CommandLine = _BARE) -> HandOver:
+def of(history: FailureHistory, command_line: CommandLine = _BARE, *, has_just_run: bool = False) -> HandOver:
+    """Someone who has just run the check is not told how to run it."""
     reading = history.failure.reading
     error = error_lines(reading, history.analysis.diagnosis if history.analysis else None)
-    return HandOver(error, error == reading.diff != (), tuple(_steps(history, command_line)), history.detail)
+    steps = (*_in_a_checkout(history, has_just_run), *_steps(history, command_line))
+    return HandOver(error, error == reading.diff != (), steps, history.detail)
 
 
 def error_lines(reading: Reading, diagnosis: Diagnosis | None) -> tuple[Line, ...]:
@@ -62,9 +67,9 @@ def error_lines(reading: Reading, diagnosis: Diagnosis | None) -> tuple[Line, ..
 
 
 def _steps(history: FailureHistory, command_line: CommandLine) -> Iterator[Advice]:
-    yield from _in_a_checkout(history)
     given = history.fix.advice if history.fix else history.analysis.route.advice if history.analysis else ()
-    yield from given
+    where = "`.cimend.toml` on the default branch" if history.on_github else "`.cimend.toml`"
+    yield from (replace(each, text=each.text.replace("`.cimend.toml`", where)) for each in given)
     run, reason = history.failure.run, history.reason or Reason.NO_STRATEGY
     if reason is Reason.FIX_FAILED:
         yield Advice("If cimend's commit does not help, revert it:", f"git revert {run.commit}")
@@ -85,7 +90,7 @@ def _steps(history: FailureHistory, command_line: CommandLine) -> Iterator[Advic
             yield _WITH_HINT
 
 
-def _in_a_checkout(history: FailureHistory) -> Iterator[Advice]:
+def _in_a_checkout(history: FailureHistory, has_just_run: bool) -> Iterator[Advice]:
     """The command that fixes it or, where none is known, the one that shows it."""
     analysis, check = history.analysis, history.failure.check
     category = analysis.diagnosis.category if analysis else Category.UNKNOWN
@@ -95,15 +100,24 @@ def _in_a_checkout(history: FailureHistory) -> Iterator[Advice]:
     tried = next((attempt for attempt in history.attempts if not attempt.usage), None)
     commands = "\n".join(tried.commands) if tried else analysis.fix_command if analysis else ""
     is_enough = not tried or all(check.passed or check.failed_before for check in tried.checks)
-    caution = " (it runs the fork's code, so read that first)" if history.failure.run.fork else ""
+    caution = " (maintainers: it runs the fork's code)" if history.failure.run.fork else ""
     if commands and history.reason not in (Reason.REJECTED, Reason.FIX_FAILED):
         if tried and tried.refusals:
             yield Advice("To see the change that cimend refused to make, and to judge it yourself, run:", commands)
+        elif not tried and not _is_only_layout(history.failure.reading):
+            yield Advice(
+                f"To have the tools fix what they can, run this at the top of the repository{caution}:", commands
+            )
         elif is_enough:
             yield Advice(f"To fix it, run this at the top of the repository{caution}:", commands)
             return
         elif history.fix and history.fix.partial:
-            yield Advice("To fix a part of it, run this at the top of the repository:", commands)
-    # Whoever ran it in their own checkout has the command already.
-    if check and history.on_github and is_whole(script := pasteable(check)):
+            yield Advice("To fix a part of it, as the patch does, run this at the top of the repository:", commands)
+    if check and not has_just_run and is_whole(script := pasteable(check)):
         yield Advice(f"To see it fail, and then to check your change, run this{caution}:", script)
+
+
+def _is_only_layout(reading: Reading) -> bool:
+    """A formatter can fix all that it finds. A linter may have no fix for a finding."""
+    known = [checkers.known().get(tool) for tool in reading.tools]
+    return bool(known) and all(checker and checker.fix and checker.fix.layout_only for checker in known)

@@ -86,7 +86,16 @@ class Checkout:
 
     async def patch(self, commit: str) -> bytes | None:
         with suppress(GitError):
-            return await self.git.raw("diff-tree", "-p", "--binary", "--no-commit-id", "--end-of-options", commit)
+            return await self.git.raw(
+                "-c",
+                "core.quotePath=false",
+                "diff-tree",
+                "-p",
+                "--binary",
+                "--no-commit-id",
+                "--end-of-options",
+                commit,
+            )
         return None
 
     async def _patch_base(self, before: str, after: str) -> str:

@@ -18,6 +18,7 @@ from cimend_fixer.repair.session import DECLINED
 
 NO_MODEL = NotFixed(Reason.NO_STRATEGY, "No tool fixes a failing test, and Claude is not set up.", advice=(SET_A_KEY,))
 NEEDS_MORE = setting("If the check needs more than the repository's files", "setup", "COMMAND THAT PREPARES THEM")
+RUN_AGAIN = Advice("Run it again. If it then passes, it is flaky.")
 CONTAINERS = ("docker", "podman", "docker-compose", "ssh")
 _MODIFYING_HOOK = re.compile(r"- hook id: (\S+)\n(?:- .*\n)*?- files were modified by this hook")
 
@@ -84,7 +85,7 @@ def _why_not_reproduced(checks: Checks, run: Run) -> Obstacle:
     if needs := checks.plan.reported.needs:
         why = f"The check {what} in cimend's sandbox, which lacks {needs[0]}."
         return Obstacle(why, (Advice("For cimend to fix it, move the check into a job that does not need that."),))
-    return Obstacle(f"The check {what} in a fresh clone of the commit.", (NEEDS_MORE,))
+    return Obstacle(f"The check {what} in a fresh clone of the commit.", (*[RUN_AGAIN] * run.passed, NEEDS_MORE))
 
 
 def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
@@ -116,7 +117,10 @@ def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
 
 def _installs(program: str) -> str:
     checker = checkers.known().get(program)
-    commands = {"pypi": f"python3 -m venv .venv && .venv/bin/pip install {program}", "npm": "npm ci"}
+    commands = {
+        "pypi": f"python3 -m venv .venv && .venv/bin/pip install {program}",
+        "npm": f"npm install --no-save {program}",
+    }
     return commands[checker.registry] if checker and checker.registry else f"COMMAND THAT INSTALLS {program}"
 
 
@@ -137,9 +141,10 @@ def no_remedy(checks: Checks, run: Run) -> Obstacle:
     if len(hooks := _MODIFYING_HOOK.findall(run.text)) > 1 and run.left == run.tree:
         return undo_each_other(hooks)
     # No command mends a compile error or a type error, so asking for one would mislead.
-    is_lint = run.reading.category in (Category.LINT, Category.UNKNOWN)
-    advice = (setting("If a command fixes this, such as `make format`", "fix", "make format"),) * is_lint
     failed = [process.call for process in run.processes if process.may_have_failed]
+    is_lint = run.reading.category in (Category.LINT, Category.UNKNOWN)
+    may_have_fix = is_lint and not any(call.checker and call.checker.runs_tests for call in failed)
+    advice = (setting("If a command fixes this, such as `make format`", "fix", "make format"),) * may_have_fix
     if known := list(dict.fromkeys(call.checker.name for call in failed if call.checker)):
         return Obstacle(f"No fix mode is known for {' and '.join(known[:3])}.", advice)
     if run.execution.processes is None:

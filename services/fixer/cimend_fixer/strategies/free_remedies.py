@@ -111,7 +111,7 @@ def _lent_file(session: Session, failed: Run) -> str | None:
 
 def _findings(failed: Run) -> list[str]:
     places = [f"{place.path}:{place.line}" if place.line else place.path for place in failed.reading.locations[1:]]
-    return [failed.complaint, *(f"also at {place}" for place in places)]
+    return [failed.complaint, *(f"another finding at {place}" for place in places)]
 
 
 async def _with_partial(session: Session, ending: NotFixed, tree: str, remaining: Sequence[str]) -> NotFixed:

@@ -78,7 +78,7 @@ def web_address(url: str | None) -> str | None:
 
 
 def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    return text if text.startswith("cimend") else text[:1].upper() + text[1:]
 
 
 def ci_said(next_run: NextRun) -> str:
