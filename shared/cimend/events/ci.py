@@ -7,6 +7,7 @@ from msgspec import field
 
 from cimend.core.values import LenientEnum, Value
 from cimend.events.ids import ForgeNumber
+from cimend.events.test_results import TestResult
 
 
 class OnGitHub(Value):
@@ -104,6 +105,7 @@ class Job(Value):
     fingerprint: str = ""
     log_lines: str = ""  # as L12-L34
     shown: str = ""  # the provider's own name for it; read it through `title`
+    flaky_tests: tuple[TestResult, ...] = ()  # of a job that passed, if its report was at hand
 
     @property
     def title(self) -> str:

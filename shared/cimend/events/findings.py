@@ -3,6 +3,8 @@
 from cimend.core.values import Value
 from cimend.events.enums import Action, Category, Complexity, Reason, Standing, Unproved
 from cimend.events.ids import ForgeNumber, IssueNumber
+from cimend.events.location import Location as Location
+from cimend.events.test_results import TestResult
 
 LineRange = tuple[int, int]
 
@@ -12,11 +14,6 @@ BY_RULES, BY_A_PERSON = "rules", "a person"
 class Line(Value):
     number: int
     text: str
-
-
-class Location(Value):
-    path: str
-    line: int | None = None
 
 
 class Reading(Value):
@@ -39,6 +36,8 @@ class Reading(Value):
     left_out: LineRange | None = None  # of a log past the size limit
     passing: bool = False  # a transient fault of the network or the runner
     diff: tuple[Line, ...] = ()  # the start of the change that a formatter or a generator asks for
+    # At most MAX_TESTS, failed ones first. Without a report, `failed_tests` may name tests that are not here.
+    tests: tuple[TestResult, ...] = ()
 
     @property
     def has_headline(self) -> bool:
