@@ -31,6 +31,9 @@ def suppression_for(
     for issue in (*_alike(state, failure.job), *_fixed_since(settings, state, failure, base)):
         if issue != own and _can_explain(issue) and _covers(issue, base, here) and _is_same(issue, failure):
             return _suppression_by(issue, base)
+    for issue in _alike_but_for_flakes(settings, state, failure.job):
+        if issue != own and _can_explain(issue) and _covers(issue, base, ()):
+            return _suppression_by(issue, base)
     if not (own and own.suppression and own.suppressed_as is Standing.BASE_BROKEN):
         return None
     # The base may have been fixed since, and this branch not updated.
@@ -39,17 +42,20 @@ def suppression_for(
     return own.suppression if blamed and is_fixed and _covers(blamed, own.suppression.base, here) else None
 
 
-def suppress_dependants(state: State, failure: FailureDetected, own: TrackedIssue) -> Iterator[IssueSuppressed]:
+def suppress_dependants(
+    settings: Settings, state: State, failure: FailureDetected, own: TrackedIssue
+) -> Iterator[IssueSuppressed]:
     """Suppresses the issues of branches that failed in this way before their base's failure arrived."""
     run, fixed = failure.run, later_pass(state, failure.job, sighting_of(failure))
     was_flake = fixed and fixed.repeats(position_of(run))
     if failure.reading.passing or run.uncommitted or not _can_explain(own) or was_flake:
         return
-    for issue in _alike(state, failure.job):
+    twins = {issue.number: issue for issue in _alike_but_for_flakes(settings, state, failure.job)}
+    for issue in ({issue.number: issue for issue in _alike(state, failure.job)} | twins).values():
         is_built_on_it = {seen.base for seen in issue.sightings} == {run.head}
         is_in_time = not fixed or all(seen.position.order < fixed.order for seen in issue.sightings)
         is_new = issue.number != own.number and issue.suppressed_as is not Standing.BASE_BROKEN
-        is_all = _is_same(issue, failure) and _covers(own, run.head, issue.sightings)
+        is_all = issue.number in twins or (_is_same(issue, failure) and _covers(own, run.head, issue.sightings))
         if is_built_on_it and is_in_time and is_new and is_all:
             yield IssueSuppressed(issue.number, _suppression_by(own, run.head))
 
@@ -60,6 +66,15 @@ def _can_explain(issue: TrackedIssue) -> bool:
 
 def _alike(state: State, job: Job) -> list[TrackedIssue]:
     return [issue for number in state.alike.get(job.fingerprint, ()) if not (issue := state.issues[number]).label]
+
+
+def _alike_but_for_flakes(settings: Settings, state: State, job: Job) -> list[TrackedIssue]:
+    """The same tests really fail in these, so their errors need not be counted."""
+    if not state.tests.can_compare(job):
+        return []
+    unresolved = (issue for issue in state.issues.open.values() if not issue.label)
+    alike = (issue for issue in unresolved if state.tests.differ_only_in_flakes(settings, job, issue.job))
+    return sorted(alike, key=lambda issue: issue.number)
 
 
 def _fixed_since(settings: Settings, state: State, failure: FailureDetected, base: str) -> list[TrackedIssue]:

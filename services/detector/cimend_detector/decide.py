@@ -67,7 +67,7 @@ def _suppression(
     if suppression := broken_base.suppression_for(settings, state, failure, state.issues.get(filing.issue)):
         return suppression, []
     filed = after(state, filing, now)
-    is_base = any(broken_base.suppress_dependants(filed, failure, filed.issues[filing.issue]))
+    is_base = any(broken_base.suppress_dependants(settings, filed, failure, filed.issues[filing.issue]))
     if (
         not filing.outdated
         and not is_base
@@ -80,7 +80,7 @@ def _suppression(
 def _suppress_others(
     settings: Settings, state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated, now: datetime
 ) -> list[ev.AnyEvent]:
-    taken = list(broken_base.suppress_dependants(state, failure, state.issues[filing.issue]))
+    taken = list(broken_base.suppress_dependants(settings, state, failure, state.issues[filing.issue]))
     was_outage = any(state.issues[each.issue].suppressed_as is Standing.OUTAGE for each in taken)
     return [*taken, *(outages.dissolve(settings, _after_all(state, taken, now), now) if was_outage else ())]
 

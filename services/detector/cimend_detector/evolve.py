@@ -44,9 +44,11 @@ def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
         case ev.SettingsRead():
             return replace(state, ignore=event.settings.ignore)
         case ev.FailureDetected():
+            state = replace(state, tests=state.tests.after_failure(event, now, state.failures_in_use))
             has_eventless = state.has_eventless or (event.run.can_be_rerun and not event.run.event)
             return replace(_note(state, event.run, (*event.jobs, event.job)), filing=event, has_eventless=has_eventless)
         case ev.JobsPassed():
+            state = replace(state, tests=state.tests.after_pass(event, now))
             whole = tuple(Job(name, Result.PASSED, EVERY_LEG) for name in event.whole)
             if state.has_adopted and event.run.event not in scope.SIDE_EVENTS:
                 state = _note(state, replace(event.run, workflow=ANY_WORKFLOW, event=""), whole)

@@ -7,7 +7,7 @@ from functools import partial
 from cimend.config.settings import Settings
 from cimend.events.catalogue import FailureDetected, RetryEvaluated
 from cimend.events.enums import Label, Standing
-from cimend_detector import lifecycle, matching
+from cimend_detector import flakes, lifecycle, matching
 from cimend_detector.state import State, TrackedIssue, sighting_of
 
 
@@ -21,6 +21,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
         scope=scope,
         feature_id=matching.feature_id(settings, run.branch, run.fork),
         outdated=outdated,
+        set_aside=flakes.set_aside(settings, state, failure),
     )
     still_open = matching.open_issues(state, scope)
     earlier = matching.earlier_attempts(state, scope, failure, now)
@@ -34,7 +35,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
     # The pull request of a fix is on a branch of its own, and so in another scope.
     claimed = [state.issues[claim.issue] for claim in state.claims if claim.commit == run.commit and not outdated]
     candidates = [*candidates, *(issue for issue in claimed if issue.fix_commit == run.commit and not issue.closed_at)]
-    if duplicate := next((issue for issue in candidates if matching.fails_alike(settings, issue.job, job)), None):
+    if duplicate := next((each for each in candidates if matching.fails_alike(settings, state, each.job, job)), None):
         fix_failed = run.commit == duplicate.fix_commit and not outdated
         return filing(
             issue=duplicate.number,

@@ -11,8 +11,9 @@ from cimend.config.settings import Settings
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job
 from cimend.events.enums import Closure, Standing
-from cimend.events.findings import Suppression
+from cimend.events.findings import SetAside, Suppression
 from cimend.events.ids import IssueNumber
+from cimend_detector.lifecycle import later_pass
 from cimend_detector.state import Flake, State, TrackedIssue, position_of, result_key, run_group
 
 RETURNING = 2  # once it has been proved flaky so often, its next appearance opens an issue
@@ -26,6 +27,11 @@ def suppression_for(
     if scope.ignore_reason(state.ignore, failure):
         return None, []
     if not (flake := _known(settings, state, failure.job, now)):
+        if (count := len(state.tests.among(settings, failure))) and count == len(failure.reading.failed_tests):
+            which = (
+                "The test that failed is a known flake" if count == 1 else f"All {count} failed tests are known flakes"
+            )
+            return Suppression(Standing.FLAKY, f"{which}."), []
         same_commit = Suppression(Standing.FLAKY, "The job has passed on this very commit.")
         return same_commit if passed_in_same_run(state, failure) else None, []
     why = f"It is a known flake: it has failed like this and then passed on the same commit {_times(flake.times)}."
@@ -35,6 +41,12 @@ def suppression_for(
         return Suppression(Standing.FLAKY, why), []
     number = state.next_number
     return Suppression(Standing.FLAKY, why, number), [ev.IncidentOpened(number, Standing.FLAKY, failure, why)]
+
+
+def set_aside(settings: Settings, state: State, failure: ev.FailureDetected) -> tuple[SetAside, ...]:
+    """The known flakes that failed beside other tests. With no others, the whole failure is a flake."""
+    known = state.tests.among(settings, failure)
+    return known if len(known) < len(failure.reading.failed_tests) else ()
 
 
 def suppress_others(settings: Settings, state: State, proved: Sequence[IssueNumber]) -> Iterator[ev.IssueSuppressed]:
@@ -75,6 +87,9 @@ def _times(count: int) -> str:
 
 def note(state: State, issue: TrackedIssue, now: datetime) -> State:
     """Only a proved flake extends the memory, so a real break that looks the same is noticed in the end."""
+    passes = ((seen, later_pass(state, issue.job, seen)) for seen in issue.sightings)
+    tests = {id for seen, passed in passes if passed and passed.repeats(seen.position) for id in seen.tests}
+    state = replace(state, tests=state.tests.prove(sorted(tests), now))
     if not issue.has_headline:
         return state
     kept = {key: flake for key, flake in state.flakes.items() if flake.tracker or now - flake.last < LONGEST_MEMORY}
@@ -92,4 +107,6 @@ def untrack(state: State, issue: IssueNumber) -> State:
     """Whoever closed its issue has dealt with it, so the same failure is a real one from now on."""
     if issue not in state.trackers:
         return state
+    if state.issues[issue].state.closure is Closure.BY_PERSON:
+        state = replace(state, tests=state.tests.forget(state.issues[issue].job))
     return replace(state, flakes=state.flakes.delete(state.trackers[issue]), trackers=state.trackers.delete(issue))

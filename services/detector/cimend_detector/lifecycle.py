@@ -40,7 +40,7 @@ def is_gone(settings: Settings, state: State, job: Job, seen: Sighting) -> bool:
         return False
     now = latest[1]
     if now.failed_step == job.failed_step:
-        return not fails_alike(settings, now, job)
+        return not fails_alike(settings, state, now, job) and not state.tests.may_hide(settings, now, job)
     return job.failed_step in now.passed_steps
 
 

@@ -24,12 +24,12 @@ def failure_key(settings: Settings, job: Job) -> str:
     return job.log_lines if settings.duplicate_key is DuplicateKey.LOG_LINES else job.fingerprint
 
 
-def fails_alike(settings: Settings, one: Job, other: Job) -> bool:
+def fails_alike(settings: Settings, state: State, one: Job, other: Job) -> bool:
     same_step = (one.name, one.failed_step) == (other.name, other.failed_step)
     keys = failure_key(settings, one), failure_key(settings, other)
     # Other automation's issues have no fingerprint, so for them the job and the step must do.
     unknown = settings.duplicate_key is DuplicateKey.FINGERPRINT and not all(keys)
-    return same_step and (keys[0] == keys[1] or unknown)
+    return same_step and (keys[0] == keys[1] or unknown or state.tests.differ_only_in_flakes(settings, one, other))
 
 
 def open_issues(state: State, scope: str) -> list[TrackedIssue]:

@@ -19,8 +19,10 @@ from cimend.events.enums import Closure, Label, Standing
 from cimend.events.findings import Suppression
 from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.repository_settings import Ignore
+from cimend.projections import flake_proof
 from cimend.projections.issue_state import Closed, Issue
 from cimend_detector.bounded_map import BoundedMap
+from cimend_detector.flaky_tests import FlakyTests, ids_of, key_of
 
 DEFAULT_BRANCH_MEMORY = timedelta(days=30)
 EVERY_LEG = "*"
@@ -54,6 +56,7 @@ class Sighting(Value, array_like=True):
     base: str | None = None  # the branch that this one is to be merged into
     uncommitted: bool = False
     errors: int | None = None  # how many; an adopted issue does not say
+    tests: tuple[str, ...] = ()  # the ids of those that a pass in a re-run would prove flaky
 
 
 class TrackedIssue(Value, array_like=True):
@@ -178,6 +181,7 @@ class State(Value):
     outage: Outage | None = None
     flakes: Map[str, Flake] = Map()  # by job, step and fingerprint
     trackers: Map[IssueNumber, str] = Map()  # their keys, by the issue that tracks each
+    tests: FlakyTests = FlakyTests()
     has_adopted: bool = False
     has_eventless: bool = False  # failures from before runs kept their event, which a run of any event answers for
     filed: BoundedMap[None] = BoundedMap()  # failure ids
@@ -188,6 +192,9 @@ class State(Value):
         for issue in self.issues.open.values():
             for seen in issue.sightings:
                 yield from (result_key(seen.head, seen.workflow, issue.job.name, leg) for leg in (seen.leg, EVERY_LEG))
+
+    def failures_in_use(self) -> Iterator[str]:
+        return (key_of(issue.job) for issue in self.issues.open.values())
 
     def heads_in_use(self) -> Iterator[str]:
         return (seen.head for issue in self.issues.open.values() for seen in issue.sightings)
@@ -225,9 +232,8 @@ def sighting_of(failure: ev.FailureDetected) -> Sighting:
     run = failure.run
     base = (run.pull and run.pull.base) or failure.repository.default_branch
     base = None if base == run.head else base
-    return Sighting(
-        run.head, run_group(run), failure.job.leg, position_of(run), base, run.uncommitted, failure.reading.errors
-    )
+    errors, tests = failure.reading.errors, ids_of(failure.job, flake_proof.by_rerun(failure))
+    return Sighting(run.head, run_group(run), failure.job.leg, position_of(run), base, run.uncommitted, errors, tests)
 
 
 def is_on_default_branch(failure: ev.FailureDetected) -> bool:

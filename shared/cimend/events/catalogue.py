@@ -31,6 +31,7 @@ from cimend.events.findings import (
     PartialFix,
     Reading,
     Route,
+    SetAside,
     Suppression,
     Usage,
 )
@@ -214,6 +215,7 @@ class RetryEvaluated(Event, tag="issue.retry_evaluated"):
     forge_number: ForgeNumber | None = None  # of the issue, if GitHub has it yet
     retry_of_forge_number: ForgeNumber | None = None
     suppression: Suppression | None = field(default=None, name="excuse")
+    set_aside: tuple[SetAside, ...] = ()
 
     @property
     def opens_issue(self) -> bool:

@@ -1,5 +1,7 @@
 """What cimend concluded: the reading of a log, the diagnosis and the route."""
 
+from datetime import datetime
+
 from cimend.core.values import Value
 from cimend.events.enums import Action, Category, Complexity, Reason, Standing, Unproved
 from cimend.events.ids import ForgeNumber, IssueNumber
@@ -87,6 +89,14 @@ class Suppression(Value):
     base: str = ""  # the branch that is broken
 
 
+class SetAside(Value):
+    """A known flaky test that failed beside real failures. Nothing is done about it."""
+
+    test: str
+    times: int  # that it has failed and then passed on one commit
+    last: datetime
+
+
 class Advice(Value):
     """Something that a person can do about a failure."""
 
@@ -135,3 +145,8 @@ class CheckResult(Value):
     seconds: float
     log: str  # digest
     failed_before: bool = False  # it fails as it did without the change, so it blocks nothing
+    only_flakes: bool = False  # every time that it was run, it failed by tests that were set aside and by no others
+
+    @property
+    def blocks(self) -> bool:
+        return not (self.passed or self.failed_before or self.only_flakes)
