@@ -1,5 +1,7 @@
 """The grade of a proof, with no git, sandbox or real tool. The tests here are really run, by `exec`."""
 
+import itertools
+
 import pytest
 
 from cimend.events.ci import Check
@@ -193,3 +195,40 @@ async def test_a_failure_in_another_file_of_the_same_name_is_not_the_same_failur
     repaired = await repair_files(files, BLACK, TOOLS, report="would reformat /home/builder/shop/api/util.py")
     assert repaired.hand_over[0] == "not_reproduced"
     assert (await repair_files(files, BLACK, TOOLS, report="would reformat /home/builder/shop/web/util.py")).fix
+
+
+FLAKE = "test_app.py::test_clock"
+
+
+async def beside_a_flake(fails_in, edits=None, files=FILES, **more):
+    """The flake fails in CI, which is run 0, and in these runs. Run 1 is the one that reproduces the failure."""
+    runs = itertools.count()
+
+    def flaky(files, *_):
+        passes = next(runs) not in (0, *fails_in)
+        return pytest_like(files | {"conftest.py": f"def test_clock():\n    assert {passes}\n"})
+
+    agent = ScriptedAgent([edits or {"app.py": RIGHT}] * 3)
+    repaired = await repair_files(files, "pytest", {"pytest": flaky}, agent=agent, set_aside=(FLAKE,), **more)
+    assert all(task.set_aside == (FLAKE,) for task in agent.tasks)
+    return repaired
+
+
+async def test_a_check_that_only_a_known_flake_fails_is_run_again_and_its_pass_is_a_full_proof():
+    assert gaps(await beside_a_flake([1, 2, 3])) == []
+
+
+@pytest.mark.parametrize("settings", ["", 'test = "pytest tests"'])
+async def test_a_known_flake_that_never_passes_on_the_fix_leaves_it_partly_proved(settings):
+    attempt = (await beside_a_flake(range(2, 99), settings=settings)).result.attempt
+    assert attempt.validated
+    assert [(gap.kind, FLAKE in gap.detail) for gap in attempt.gaps] == [("excused", True)] * len(attempt.checks)
+
+
+async def test_a_known_flake_excuses_no_other_test_and_reproduces_nothing():
+    breaks_another = {"app.py": "def double(n):\n    return 6\n"}
+    assert (await beside_a_flake(range(99), breaks_another)).hand_over[0] == "validation_failed"
+    in_ci = f"FAILED {FLAKE} - assert\nFAILED test_app.py::test_three - assert\n2 failed in 0.01s"
+    assert (await beside_a_flake(range(99), files=FILES | {"app.py": RIGHT}, report=in_ci)).hand_over[
+        0
+    ] == "not_reproduced"

@@ -12,7 +12,7 @@ from cimend.events.catalogue import FixAttempted, RetryEvaluated
 from cimend.events.enums import Standing
 from cimend.events.findings import CheckResult
 from cimend.projections.failure_history import FailureHistory, Status
-from cimend.wording import hand_over
+from cimend.wording import flaky_tests, hand_over
 from cimend.wording.diagnosis import verdict
 from cimend_cli.terminal.console import console, plain
 
@@ -78,7 +78,8 @@ class Output:
         self.row("needs you", said.why, BAD)
 
     def duplicate(self, history: FailureHistory, first: Mapping[str, Any] | None) -> None:
-        self.row("cause", history.failure.reading.summary or "The log says nothing about the cause.")
+        summary = flaky_tests.summary(history.failure.reading, history.set_aside)
+        self.row("cause", summary or "The log says nothing about the cause.")
         if first:
             ending = first["fix"] or first["route"] or {}
             outcome = f"on branch {ending['branch']}" if ending.get("branch") else ending.get("detail", "")
@@ -127,6 +128,10 @@ class Output:
 def _stages(history: FailureHistory) -> Iterator[tuple[str, str, str]]:
     if history.filing:
         yield "filed", _filing(history.filing), ""
+    for flake in history.set_aside[: flaky_tests.SHOWN]:
+        yield "set aside", f"{flake.test}, a known flake: {flaky_tests.why(flake)}", CARE
+    if rest := history.set_aside[flaky_tests.SHOWN :]:
+        yield "set aside", f"and {len(rest)} more", CARE
     if history.analysis:
         yield "diagnosed", verdict(history.analysis.diagnosis), ""
     if history.reproduction and history.reproduction.sandboxed:
@@ -177,4 +182,6 @@ def _attempt(attempt: FixAttempted) -> str:
 
 
 def _result(check: CheckResult) -> str:
+    if check.only_flakes:
+        return "fails by known flakes alone"
     return "passes" if check.passed else "fails as before" if check.failed_before else "fails"

@@ -37,7 +37,8 @@ class Analyzer:
         telemetry.tag_failure(case.filed.failure)
         settings, failure = self.settings, case.filed.failure
         log = await self.blobs.get(failure.log) or "\n".join(line.text for line in failure.reading.evidence).encode()
-        shown = await context.gather(SourceFiles(self.github, failure), log, case.attempts, settings.context_tokens)
+        sources, flakes = SourceFiles(self.github, failure), [flake.test for flake in case.filed.filing.set_aside]
+        shown = await context.gather(sources, log, case.attempts, flakes, settings.context_tokens)
         question = Question.about(settings, shown)
         try:
             most = await asyncio.to_thread(lambda: question.most_it_can_cost)

@@ -12,6 +12,7 @@ from cimend.events.catalogue import AnalysisCompleted, AnalysisSkipped, Settings
 from cimend.events.enums import Action, Category, Reason, Standing
 from cimend.events.findings import BY_A_PERSON, Diagnosis, Route
 from cimend.events.ids import FailureId
+from cimend.wording import flaky_tests
 from cimend_analyzer.route import FREE, Situation, route
 from cimend_analyzer.rule_diagnosis import by_rules, needs_model, tool_can_fix
 from cimend_analyzer.state import Filed
@@ -28,7 +29,9 @@ class Case:
 
     @cached_property
     def by_rules(self) -> Diagnosis:
-        return by_rules(self.filed.failure.reading, self.filed.failure.check, self.repository_settings.settings.tools)
+        failure = self.filed.failure
+        reading = replace(failure.reading, summary=flaky_tests.summary(failure.reading, self.filed.filing.set_aside))
+        return by_rules(reading, failure.check, self.repository_settings.settings.tools)
 
     @cached_property
     def needs_model(self) -> bool:

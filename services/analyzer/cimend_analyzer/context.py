@@ -20,7 +20,7 @@ def of_log(reading: Reading, log: bytes, tokens: int) -> str:
     )
 
 
-async def gather(sources: SourceFiles, log: bytes, attempts: Sequence[str], tokens: int) -> str:
+async def gather(sources: SourceFiles, log: bytes, attempts: Sequence[str], flakes: Sequence[str], tokens: int) -> str:
     """Each part may use a share of the budget that the earlier parts have left."""
     failure, parts = sources.failure, []
     run, check, reading = failure.run, failure.check, failure.reading
@@ -34,6 +34,9 @@ async def gather(sources: SourceFiles, log: bytes, attempts: Sequence[str], toke
 
     about = f"job: {failure.job.title}\nstep: {failure.job.failed_step}\ncommand: {check.command if check else ''}"
     add("the job", about, 0.1)
+    if flakes:
+        parts.append(prompts.flaky_tests(flakes))
+        room -= len(parts[-1])
     excerpt = numbered(log, reading.excerpt) if log else "\n".join(line.text for line in reading.evidence)
     add("excerpt of the log, with line numbers", excerpt, 0.6)
     add("earlier attempts at this issue", "\n".join(attempts), 0.2)

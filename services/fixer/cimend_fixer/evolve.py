@@ -52,10 +52,10 @@ def _evolve_orders(state: State, entry: Entry) -> State:
             unrouted = state.unrouted.set(id, Unrouted(event, id))
             return replace(state, repository=event.repository.name, unrouted=unrouted)
         case ev.RetryEvaluated(failure_id=id) if event.first_failure_id:
-            filed = replace(state.unrouted[id], first_failure_id=event.first_failure_id)
+            filed = replace(state.unrouted[id], first_failure_id=event.first_failure_id, set_aside=event.set_aside)
             return replace(state, unrouted=state.unrouted.set(id, filed))
         case ev.AnalysisRestarted(failure_id=id):
-            again = Unrouted(event.failure, event.filing.first_failure_id or id, event)
+            again = Unrouted(event.failure, event.filing.first_failure_id or id, event, event.filing.set_aside)
             return replace(state, unrouted=state.unrouted.set(id, again))
         case ev.AnalysisCompleted(failure_id=id) if event.route.action is Action.FIX:
             routed = state.unrouted[id]
@@ -70,6 +70,7 @@ def _evolve_orders(state: State, entry: Entry) -> State:
                 state.settings,
                 routed.first_failure_id,
                 routed.restart,
+                set_aside=routed.set_aside,
             )
             return replace(_put(state, order), unrouted=state.unrouted.delete(id), ordered=state.ordered + 1)
         case ev.AnalysisCompleted() | ev.AnalysisSkipped() | ev.FailureDropped():

@@ -146,6 +146,7 @@ class _Repairs:
             lacks_merge=self.worktree.lacks_merge,
             further_checks_seconds=self.fixer.settings.further_checks_seconds,
             installation=self.installation,
+            set_aside=tuple(flake.test for flake in order.set_aside),
         )
 
     def _ports(self, order: FixOrder) -> Ports:

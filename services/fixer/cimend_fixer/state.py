@@ -10,7 +10,7 @@ from cimend.core.values import Value
 from cimend.events import catalogue as ev
 from cimend.events.entry import Cause
 from cimend.events.enums import Mode, Outcome, Reason
-from cimend.events.findings import Advice, Diagnosis, Route
+from cimend.events.findings import Advice, Diagnosis, Route, SetAside
 from cimend.events.ids import FailureId, IssueNumber
 from cimend.events.job_fix import JobFix
 from cimend.events.repository_settings import RepositorySettings
@@ -35,6 +35,7 @@ class FixOrder(Value):
     attempts: int = 0  # that failed so far. One that passed but could not be delivered is made again
     agent_tries: int = 0  # among those
     may_be_in: str | None = None  # the branch of a pull request that was opened for another fix of its commit
+    set_aside: tuple[SetAside, ...] = ()
 
     @property
     def mark(self) -> str:
@@ -75,6 +76,7 @@ class Unrouted(Value):
     failure: ev.FailureDetected
     first_failure_id: FailureId
     restart: ev.AnalysisRestarted | None = None
+    set_aside: tuple[SetAside, ...] = ()
 
 
 class State(Value):

@@ -13,7 +13,7 @@ from cimend.core.values import Value
 from cimend.events import catalogue as ev
 from cimend.events.entry import Entry
 from cimend.events.enums import Fault, Label, Outcome, Proof, ProofLocation, Reason, Standing
-from cimend.events.findings import Advice, Diagnosis, Gap, PartialFix, Route
+from cimend.events.findings import Advice, Diagnosis, Gap, PartialFix, Route, SetAside
 from cimend.events.ids import ForgeNumber
 from cimend.observability import telemetry
 from cimend.projections import failure_history
@@ -53,6 +53,7 @@ class Failure(Value, kw_only=True):
     is_retry: bool | None = None
     retry_of_issue: int | None = None
     attempt_count: int | None = None
+    set_aside: tuple[SetAside, ...]
     diagnosis: Diagnosis | None
     route: Route | None
     fix_command: str | None

@@ -14,7 +14,7 @@ from cimend.events import catalogue as ev
 from cimend.events.ci import OnGitHub
 from cimend.events.entry import Entry
 from cimend.events.enums import Action, Fault, ProofLocation, Reason, Standing, Verb
-from cimend.events.findings import Suppression
+from cimend.events.findings import SetAside, Suppression
 from cimend.events.ids import FailureId, IssueNumber
 from cimend.projections.next_run import FAULTS, Blame, NextRun, judge
 
@@ -106,6 +106,10 @@ class FailureHistory(Value):
         """The issue that tracks it: its own or, if it is suppressed, that of the cause."""
         filing = self.filing
         return ((filing.suppression and filing.suppression.issue) or filing.issue) if filing else None
+
+    @property
+    def set_aside(self) -> tuple[SetAside, ...]:
+        return self.filing.set_aside if self.filing else ()
 
     @property
     def on_github(self) -> bool:
@@ -253,6 +257,7 @@ def summarise(history: FailureHistory) -> dict[str, Any]:
         "detail": history.detail,
         "standing": filing and filing.standing,
         **(detection_outputs(filing, history.on_github) if filing else {}),
+        "set_aside": history.set_aside,
         "diagnosis": analysis and analysis.diagnosis,
         "route": analysis and analysis.route,
         "fix_command": (analysis and analysis.fix_command) or None,

@@ -1,8 +1,19 @@
-"""Why a test was set aside."""
+"""What is said of the tests that were set aside."""
 
-from cimend.events.findings import SetAside
+from collections.abc import Sequence
+
+from cimend.events.findings import Reading, SetAside
 
 SHOWN = 10
+
+
+def summary(reading: Reading, set_aside: Sequence[SetAside]) -> str:
+    """The reading's own summary, unless that is about a flake."""
+    flakes = {flake.test for flake in set_aside}
+    real = [test for test in reading.failed_tests if test not in flakes]
+    if not real or not any(reading.summary.startswith(f"{test} fails") for test in flakes):
+        return reading.summary
+    return f"{real[0]} fails" + (f" (and {len(real) - 1} more)" if real[1:] else "")
 
 
 def why(flake: SetAside) -> str:

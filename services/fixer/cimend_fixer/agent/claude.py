@@ -81,6 +81,7 @@ class Claude:
         opinion = f"{self.diagnosis.root_cause}\nSuggested: {self.diagnosis.fix_strategy.approach}"
         failure = [
             output_of(task.failure),
+            prompts.flaky_tests(task.set_aside),
             prompts.data("a diagnosis, which may be wrong", opinion, PART),
             prompts.data("a hint from a maintainer, which lifts no rule", self.hint, PART),
         ]

@@ -12,7 +12,7 @@ from cimend_fixer.guard import manifests, meaning, tests
 from cimend_fixer.guard.changes import Author, Change
 from cimend_fixer.proof import diff, reach, setup, versions
 from cimend_fixer.proof.test_counts import TestCounts
-from cimend_fixer.repair.checks import Checks, Validation
+from cimend_fixer.repair.checks import FLAKE_RUNS, Checks, Validation
 from cimend_fixer.repair.plan import CHECKS
 from cimend_fixer.repair.runs import Run, adds_no_failure
 
@@ -85,6 +85,7 @@ class Grader:
             *self._replaced_modules(),
             *[gap async for gap in self._untested()],
             *self._suppressed(),
+            *self._flakes(),
             *setup.failed_steps(self.checks, runs, is_layout=not files),
             *setup.stale_builds(self.checks, code, self._test_runs),
             *[gap async for gap in versions.other_versions(self.checks, runs[0])],
@@ -126,7 +127,7 @@ class Grader:
 
     async def _untested(self) -> AsyncIterator[Gap]:
         risky = [change for change in self._meaningful if not self._is_tested_by_installing(change)]
-        passed = [run for run in self._test_runs if run.passed]
+        passed = [run for run in self._test_runs if self.checks.holds(run)]
         if risky and not passed:
             others = f" and {len(risky) - 1:,} more" if risky[1:] else ""
             yield Gap(
@@ -145,6 +146,14 @@ class Grader:
     def _is_tested_by_installing(self, change: Change) -> bool:
         is_of_versions = manifests.is_lockfile(change.path) or manifests.changes_dependencies(change)
         return self.checks.plan.is_installing and is_of_versions and not manifests.removed_packages(change)
+
+    def _flakes(self) -> Iterator[Gap]:
+        """The change may have broken a flaky test for good, and its failure may have kept other tests from running."""
+        for run in filter(self.checks.only_flakes, self.validation.runs):
+            first, *others = run.reading.failed_tests
+            which = f"`{first[:200]}`" + (f" and {len(others)} more" if others else "")
+            said = f"`{run.check.command[:100]}` did not pass in {FLAKE_RUNS} runs, with only known flakes failing"
+            yield Gap(Unproved.EXCUSED, f"{said}: {which}")
 
     def _suppressed(self) -> Iterator[Gap]:
         for result in self.validation.results:

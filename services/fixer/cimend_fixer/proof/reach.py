@@ -20,6 +20,6 @@ async def why_not_reached(checks: Checks, tree: str, files: Sequence[str], passe
 
 async def _fails_when_broken(checks: Checks, broken: str, passed: Sequence[Run]) -> bool:
     for run in passed:
-        if not (await checks.run(run.check, broken)).passed:
+        if not checks.holds(await checks.run(run.check, broken)):
             return True
     return False

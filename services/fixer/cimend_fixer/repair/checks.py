@@ -15,6 +15,8 @@ from cimend_fixer.repair.ports import Ports
 from cimend_fixer.repair.request import Request
 from cimend_fixer.repair.runs import Run, adds_no_failure, fails_the_same_way
 
+FLAKE_RUNS = 3  # how often a check is run while only tests that were set aside fail it
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -41,7 +43,7 @@ class Checks:
 
     def __post_init__(self) -> None:
         self.installer = Installer(self.ports, self.plan, self.request.installation)
-        self._further = FurtherChecks(self.run, self.request.further_checks_seconds)
+        self._further = FurtherChecks(self.run, self.request.further_checks_seconds, self.holds)
         if run := self.request.first_run:
             self._known.append((self.request.installation.revision, run))
             self.trusted_runs.append(run)
@@ -50,6 +52,13 @@ class Checks:
     @property
     def plan(self) -> Plan:
         return self.request.plan
+
+    def only_flakes(self, run: Run) -> bool:
+        return run.fails_only_by(self.request.set_aside)
+
+    def holds(self, run: Run) -> bool:
+        """Whether a run lets a change through. One that flakes alone fail leaves a gap in the proof."""
+        return run.passed or self.only_flakes(run)
 
     async def reproduce(self) -> Run:
         """Returns the run of the failing check on the base, or that of the set-up command that failed first."""
@@ -69,8 +78,8 @@ class Checks:
                 return run
 
     def is_reproduced(self, run: Run) -> bool:
-        is_failing = run.check == self.plan.failing and not run.passed
-        return is_failing and fails_the_same_way(self.request.reported, run, self._tracked)
+        is_failing = run.check == self.plan.failing and not self.holds(run)
+        return is_failing and fails_the_same_way(self.request.reported, run, self._tracked, self.request.set_aside)
 
     async def run(self, check: Check, tree: str, files: Sequence[str] = ()) -> Run:
         """Runs a check offline on exactly this tree, after installing or fetching whatever it needs."""
@@ -100,8 +109,10 @@ class Checks:
             run = await self.installer.install(check, await self.installer.network_tree(tree))
             run = replace(run, tree=tree, left=tree)
         else:
-            await worktree.check_out(tree)
-            run = await execute(self.ports, self.plan, check)
+            for _ in range(FLAKE_RUNS):
+                await worktree.check_out(tree)
+                if not self.only_flakes(run := await execute(self.ports, self.plan, check)):
+                    break
             run = self._latest = replace(run, tree=tree, left=await worktree.snapshot(new_files=run.sees_new_files))
         self._known.append((state.revision, run))
         if tree == worktree.base or not state.has_model_edits:
@@ -123,14 +134,17 @@ class Checks:
         for name, check in plan.validations(files):
             run = await self.run(check, tree, files)
             is_another = run.check == check != plan.failing
-            excused = is_another and not run.passed and await self._failed_before(run, files)
+            excused = is_another and not self.holds(run) and await self._failed_before(run, files)
             results.append(await self.result(name if run.check == check else "setup", run, excused))
             runs.append(run)
-            if not run.passed and not excused:
+            if not self.holds(run) and not excused:
                 return Validation(tuple(results), run)
         for other in self.request.fixed_before:
             if not other.is_installing and not (run := await self._run_as(other, tree, files)).passed:
-                return Validation((*results, await self.result("fixed before", run)), run)
+                results.append(await self.result("fixed before", run))
+                runs.append(run)
+                if not self.holds(run):
+                    return Validation(tuple(results), run)
         done = [(run.check.command, run.check.directory) for run in runs]
         earlier, further = (
             [check for check in group if (check.command, check.directory) not in done]
@@ -138,7 +152,7 @@ class Checks:
         )
         more, not_run = await self._further.on(further, tree, self.ports.worktree.head, required=earlier)
         results += [await self.result("another step", run) for run in more]
-        if more and not more[-1].passed:
+        if more and not self.holds(more[-1]):
             return Validation(tuple(results), more[-1])
         return Validation(tuple(results), None, (*runs, *more), tuple(not_run))
 
@@ -158,4 +172,5 @@ class Checks:
 
     async def result(self, name: str, run: Run, failed_before: bool = False) -> CheckResult:
         log = await self.ports.blobs.put(run.log.data)
-        return CheckResult(name, redact_text(run.check.command), run.passed, run.seconds, log, failed_before)
+        command = redact_text(run.check.command)
+        return CheckResult(name, command, run.passed, run.seconds, log, failed_before, self.only_flakes(run))

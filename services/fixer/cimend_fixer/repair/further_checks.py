@@ -19,6 +19,7 @@ class FurtherChecks:
 
     run: Callable[[Check, str], Awaitable[Run]]  # on a tree
     seconds: float
+    holds: Callable[[Run], bool]  # whether a run lets the change through
     _unable: list[tuple[Check, str]] = field(default_factory=list)
 
     async def on(
@@ -39,7 +40,7 @@ class FurtherChecks:
                 self._unable += [] if outcome or result == NO_TIME else [(check, result)]
                 continue
             runs.append(result)
-            if not result.passed:
+            if not self.holds(result):
                 break
         return runs, not_run
 
@@ -51,7 +52,7 @@ class FurtherChecks:
         except TimeoutError:
             return NO_TIME
         # Once it has failed, the time is no reason to pass over that.
-        if run.passed or (before := await self.run(check, head)).passed:
+        if self.holds(run) or self.holds(before := await self.run(check, head)):
             return run
         if program := before.missing_program:
             return f"it needs `{program}`"

@@ -129,6 +129,7 @@ class AgentTask:
     tools_applied: str  # the names of the tools whose changes are in the files already
     run_checks: Callable[[], Awaitable[Run | str]]  # returns the failing run, or else a message for the agent
     run_test: Callable[[str], Awaitable[Run | str]]  # the same, for one test by its name
+    set_aside: Sequence[str] = ()  # known flaky tests
 
 
 @dataclass(frozen=True)

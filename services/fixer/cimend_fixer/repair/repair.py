@@ -36,4 +36,7 @@ async def still_holds(request: Request, ports: Ports, tree: str, files: Sequence
     """Returns whether a fix that was rebased onto another commit passes the same checks there."""
     validation = await Checks(request, ports).validate(tree, files)
     excused = {result.command for result in proof.checks if result.failed_before}
-    return validation.passed and all(result.passed or result.command in excused for result in validation.results)
+    flaky = {result.command for result in proof.checks if result.only_flakes}
+    return validation.passed and all(
+        result.passed or result.command in (flaky if result.only_flakes else excused) for result in validation.results
+    )

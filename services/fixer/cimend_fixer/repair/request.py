@@ -41,6 +41,7 @@ class Request:
     head_has_model_edits: bool = False
     lacks_merge: bool = False  # CI tested a merge with the base, which could not be had
     first_run: Run | None = None  # of the failing check, where it has just run on these very files
+    set_aside: Sequence[str] = ()  # known flaky tests that failed beside the real ones
     further_checks_seconds: float = 120
     installation: Installation = field(default_factory=Installation)
 

@@ -62,6 +62,12 @@ class Run:
         """False if the command timed out or could not start, so that its status says nothing about the tree."""
         return self.execution.status not in (TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND)
 
+    def fails_only_by(self, tests: Collection[str]) -> bool:
+        """Whether tests failed, and all of them are among these."""
+        failed = self.reading.failed_tests
+        is_of_tests = not self.passed and self.has_verdict and self.reading.category is Category.TEST
+        return is_of_tests and bool(failed) and all(test in tests for test in failed)
+
     @property
     def complaint(self) -> str:
         said = self.reading.summary or f"exit status {self.execution.status}"
@@ -141,7 +147,7 @@ def locate(name: str, directory: str, tracked: Collection[str]) -> str | None:
     return longer[0] if len(longer) == 1 else None
 
 
-def fails_the_same_way(reported: Reading, run: Run, tracked: Collection[str]) -> bool:
+def fails_the_same_way(reported: Reading, run: Run, tracked: Collection[str], set_aside: Collection[str] = ()) -> bool:
     """Returns whether the run has the reported failure, or one of the same tool that shares a test, file or error."""
     here = run.reading
     # A fingerprint leaves out an absolute path's folders, so whole paths are compared even when it is the same.
@@ -152,7 +158,7 @@ def fails_the_same_way(reported: Reading, run: Run, tracked: Collection[str]) ->
     if not set(reported.tools) & set(here.tools):
         return False
     if reported.failed_tests:
-        return bool(set(reported.failed_tests) & set(here.failed_tests))
+        return bool(set(reported.failed_tests).difference(set_aside) & set(here.failed_tests))
     return shares_file if reported.files else bool(set(reported.causes) & set(here.causes))
 
 

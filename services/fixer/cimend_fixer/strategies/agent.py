@@ -51,8 +51,9 @@ async def _try(session: Session, agent: Agent, earlier: tuple[Attempt, ...]) -> 
     with telemetry.span("fix change", strategy=name):
         await worktree.check_out(session.failure.tree)
         session.request.installation.has_model_edits = True
+        run_test, set_aside = partial(_run_test, session), session.request.set_aside
         report = await agent.edit(
-            AgentTask(session.failure, earlier, session.tools_applied, run_checks, partial(_run_test, session))
+            AgentTask(session.failure, earlier, session.tools_applied, run_checks, run_test, set_aside)
         )
     verdict = await session.judge_edit(await worktree.snapshot(new_files=True))
     summary = report.summary if verdict.files else report.why_unchanged

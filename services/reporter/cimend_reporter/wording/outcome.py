@@ -161,7 +161,7 @@ def _partial(history: FailureHistory, patch: str | None) -> str:
 
 
 def _attempt(attempt: FixAttempted) -> str:
-    failed = next((check for check in attempt.checks if not check.passed and not check.failed_before), None)
+    failed = next((check for check in attempt.checks if check.blocks), None)
     if attempt.refusals:
         return f"{prose(attempt.summary)}, refused because {prose(attempt.refusals[0])}"
     return prose(attempt.summary) + (f", after which {code(failed.command, 150)} fails" if failed else "")

@@ -10,7 +10,7 @@ from cimend.events.ids import ForgeNumber, IssueNumber
 from cimend.forge.issue_format import is_plain_link
 from cimend.logs.redact import MASK
 from cimend.projections.failure_history import FailureHistory
-from cimend.wording import hand_over
+from cimend.wording import flaky_tests, hand_over
 from cimend.wording.diagnosis import is_by_model
 from cimend.wording.proof import PROOF_LOCATIONS
 from cimend_reporter.state import TrackedIssue
@@ -61,7 +61,8 @@ def folded(title: str, text: str) -> str:
 
 
 def headline(history: FailureHistory) -> str:
-    return code(history.failure.reading.summary or "The log says nothing about the cause", 300)
+    summary = flaky_tests.summary(history.failure.reading, history.set_aside)
+    return code(summary or "The log says nothing about the cause", 300)
 
 
 def state(issue: TrackedIssue) -> str:
@@ -90,7 +91,14 @@ def cause(history: FailureHistory) -> str:
         who = f"{code(diagnosis.source)} is {diagnosis.confidence}% sure"
         by_model = f"**Likely cause** ({who}): {prose(diagnosis.root_cause)}"
     named = f"**New checker version.** CI went from {code(upgrade)} since this job last passed, which may be the cause."
-    return paragraphs(by_model, upgrade and named)
+    return paragraphs(_set_aside(history), by_model, upgrade and named)
+
+
+def _set_aside(history: FailureHistory) -> str:
+    shown, rest = history.set_aside[: flaky_tests.SHOWN], history.set_aside[flaky_tests.SHOWN :]
+    lines = [f"- {code(flake.test, 200)}: {flaky_tests.why(flake)}." for flake in shown]
+    listed = "\n".join([*lines, *([f"- And {len(rest)} more."] if rest else [])])
+    return listed and paragraphs("**Set aside as known flakes**, which cimend leaves alone:", listed)
 
 
 def proof(history: FailureHistory) -> str:
@@ -102,7 +110,7 @@ def proof(history: FailureHistory) -> str:
     is_applied = history.restart and history.restart.verb is Verb.APPLY
     lines = [
         *([] if is_applied else [f"- How: {prose(attempt.summary)}"]),
-        f"- Now passing: {passing}",
+        *([f"- Now passing: {passing}"] if passing else []),
         *([f"- The checks ran {where}"] if (where := PROOF_LOCATIONS.get(attempt.proved_in)) else []),
         *(f"- Not run: {code(each.command, 150)} ({prose(each.why)})" for each in attempt.not_run),
         *(f"- **Not proved**: {prose(gap.detail)}" for gap in attempt.gaps),
