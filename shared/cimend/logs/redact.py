@@ -89,7 +89,7 @@ def _redact_keys(data: bytes) -> bytes:
 
 
 def redact_text(text: str) -> str:
-    return redact(text.encode(errors="replace")).decode(errors="ignore")
+    return redact(text.encode(errors="replace")).decode(errors="replace")
 
 
 def credentials(source: str) -> set[bytes]:
@@ -134,7 +134,7 @@ def redact_command(command: Sequence[str], environment: Mapping[str, str]) -> st
         within = [(max(first - start, 0), last - start) for first, last in spans if first < end and last > start]
         # A value that starts at a space was seen only because the word was flattened.
         own = [(first, last) for first, last in within if not (first and word[first : first + 1].isspace())]
-        masked.append(redact(_mask(word, [*own, *_secrets(word)])).decode(errors="ignore"))
+        masked.append(redact(_mask(word, [*own, *_secrets(word)])).decode(errors="replace"))
         start = end + 1
     return shlex.join(masked)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from cimend.logs import redact
+from cimend.logs import encoding, redact
 
 MAX_BYTES = 128 << 20  # past this, the first quarter and the last three are kept
 MAX_LINE_BYTES = 4000
@@ -77,7 +77,7 @@ class Log:
         return self._split[index][number - self.blocks[index].first]
 
     def text(self, number: int) -> str:
-        return self.line(number).decode(errors="ignore")
+        return self.line(number).decode(errors="replace")
 
 
 def clean(raw: bytes | BinaryIO, directory: str = "", limit: int = MAX_BYTES) -> Log:
@@ -87,13 +87,13 @@ def clean(raw: bytes | BinaryIO, directory: str = "", limit: int = MAX_BYTES) ->
     # Looking behind only after the prefix has matched lets the engine skip to it.
     at_start_of_path = re.compile(prefix + rb"(?<![\w.~-]" + prefix + b")")
     number, size, start_blocks = 1, 0, 0
-    for piece in _pieces(io.BytesIO(raw) if isinstance(raw, bytes) else raw):
+    for piece in _pieces(encoding.as_utf_8(io.BytesIO(raw) if isinstance(raw, bytes) else raw)):
         if number == 1 and (why := _why_unreadable(piece)):
             return Log(unreadable=why)
         shown = _shown(piece, number, log.titles)
         lines = redact.redact(at_start_of_path.sub(b"", shown) if directory.strip("/") else shown).split(b"\n")
         if max(map(len, lines)) > MAX_LINE_BYTES:
-            lines = [line[:MAX_LINE_BYTES].decode(errors="ignore").encode() for line in lines]
+            lines = [encoding.decode_start(line[:MAX_LINE_BYTES]).encode() for line in lines]
         log.blocks.append(Block(number, len(lines), b"\n".join(map(bytes.rstrip, lines))))
         number += len(lines)
         size += len(log.blocks[-1].data)
@@ -127,11 +127,13 @@ def _rest_of_line(source: BinaryIO) -> bytes:
         last = source.readline(BLOCK_BYTES)
         if b"\r" in last.rstrip(b"\r\n"):
             redrawn = b"\r" + last.rstrip(b"\r\n").rpartition(b"\r")[2]
+        elif 0 < len(redrawn) < BLOCK_BYTES:
+            redrawn += last.rstrip(b"\r\n")
     return first if last is first else first + redrawn + b"\n"
 
 
 def _why_unreadable(start: bytes) -> str | None:
-    sample = start[:8192].replace(b"\0", b"")
+    sample = start[:8192].replace(b"\0", b"").replace("\ufffd".encode(), b"?")
     if len(sample) - len(sample.translate(None, _NOT_OF_TEXT)) > max(len(sample) // 25, 8):
         return "the log is binary data, not text"
     if b"\n" not in start and start.count(b"\r") > 2 and len(start) < BLOCK_BYTES:
@@ -144,7 +146,7 @@ def _shown(piece: bytes, number: int, titles: list[tuple[int, str]]) -> bytes:
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if not data.isascii():
-        data = data.decode(errors="ignore").replace("\ufeff", "").encode()
+        data = data.replace("\ufeff".encode(), b"")  # of logs that were joined
     if b"\x1b" in data:
         data = _COLOURS.sub(b"", _NOTES.sub(b"", data))
     if b"^[[" in data:
@@ -166,7 +168,7 @@ def _without_titles(data: bytes, number: int, titles: list[tuple[int, str]]) -> 
     for index, line in enumerate(lines):
         if not line.startswith(prefix) and (found := _GH_LINE.match(b"\n" + line)):
             prefix = found[1]
-            title = redact.redact_text(prefix.split(b"\t")[1].decode(errors="ignore"))
+            title = redact.redact_text(prefix.split(b"\t")[1].decode(errors="replace"))
             if not titles or titles[-1][1] != title:
                 titles.append((number + index - 1, title))
         lines[index] = line.removeprefix(prefix)

@@ -20,7 +20,6 @@ SAVED = {
     "coloured CRLF": lambda line: b"\x1b[31m" + line + b"\r\x1b[0m",
     "byte-order marks": lambda line: b"\xef\xbb\xbf2026-01-05T10:00:00.1234567Z " + line,
     "NUL bytes": lambda line: b"\0" + line.replace(b"e", b"e\0"),
-    "invalid UTF-8": lambda line: b"\xff" + line + b"\xc3",
     "a 300 kB progress bar": lambda line: b"downloading\r" * 25_000 + line,
     "as gh prints it": lambda line: b"test (3.12)\tUNKNOWN STEP\t2026-01-05T10:00:00.1234567Z " + line,
 }
@@ -31,8 +30,29 @@ def test_it_reads_as_the_clean_log_does(save):
     assert read(b"\n".join(map(save, LINES))) == read(ACTIONS)
 
 
-def test_utf_16_reads_as_the_clean_log_does():
-    assert read(ACTIONS.encode("utf-16")) == read(ACTIONS)
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+def test_a_log_with_a_byte_order_mark_keeps_every_letter(encoding):
+    log = ACTIONS.replace("cart", "thé_上🍵")  # in UTF-16, 上 has the byte of a line feed
+    assert log != ACTIONS
+    assert read(("\ufeff" + log.replace("\n", "\r\n")).encode(encoding)) == read(log)
+
+
+def test_a_character_is_whole_wherever_a_block_ends():
+    log = ("🍵é" * 300 + "\n") * 400
+    for saved in (log.encode(), log.encode("utf-16")):
+        assert text.clean(saved).data == log.encode().rstrip()
+
+
+def test_bytes_that_cannot_be_read_show_as_such():
+    assert text.clean(b"caf\xe9.py\n\xffx\xc3").data.decode() == "caf\ufffd.py\n\ufffdx\ufffd"
+    assert text.clean("thé".encode("utf-16")[:-1]).text(1) == "th\ufffd"
+    assert read(ACTIONS.encode().replace(b"collected", b"\xff")).fingerprint == read(ACTIONS).fingerprint
+
+
+def test_a_line_that_is_cut_at_the_limit_gains_no_such_mark():
+    assert text.clean(("x" + "é" * 3000).encode()).text(1) == "x" + "é" * 1999
+    redrawn = b"x" * (3 * text.BLOCK_BYTES - 4) + "\rthé au lait".encode()
+    assert text.clean(redrawn).text(1) == "thé au lait"
 
 
 def test_a_300_kb_line_changes_nothing_but_the_excerpt():

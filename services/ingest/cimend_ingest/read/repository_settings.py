@@ -12,7 +12,7 @@ def settings_read(data: bytes | None) -> SettingsRead:
     try:
         settings = policy.parse(data or b"")
         check_rules(settings.rules, policy.FILE)
-        if credentials((data or b"").decode(errors="ignore")):
+        if credentials((data or b"").decode(errors="replace")):
             raise Problem(f"{policy.FILE}: it holds a credential, which cimend will not store; take it out")
     except Problem as problem:
         return SettingsRead(RepositorySettings(), redact_text(str(problem))[:1000])
