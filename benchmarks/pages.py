@@ -15,6 +15,7 @@ import httpx
 from benchmarks import past, rig
 from benchmarks.results import Result, at_most, p95
 from cimend.bus.connection import Bus
+from cimend_ledger.flake_rows import id_of
 from cimend_ledger.pages.charts import PERIODS
 from tests.support import servers
 from tests.support.machine import Machine, Server
@@ -48,12 +49,14 @@ PAGES = [
     /failures?status=waiting /failures?status=under-way /failures?status=pushed&since=7d
     /failures?category=deploy /failures?branch=feature/{pull}-work /failures?repository=teashop/shop&issue={pull}
     /failures/{id} /failures/{id}/log
+    /tests /tests?period=1y /tests?repository=teashop/shop /tests/{flakiest} /tests/{flakiest}?before={sequence}
+    /tests/{test_id}
     """.split(),  # noqa: SIM905
 ]
 API = """
     /api/failures /api/failures?limit=500 /api/failures?reason=budget /api/failures?until=20d /api/failures/{id}
     /api/failures?q={test} /api/metrics /api/metrics?by=repository /api/metrics?by=category /api/metrics?by=day
-    /api/metrics?category=lint&since=7d
+    /api/metrics?category=lint&since=7d /api/tests /api/tests/{flakiest}
     /api/events?limit=1000&after={pull} /api/settings /api/openapi.json /metrics
 """.split()  # noqa: SIM905
 
@@ -113,5 +116,7 @@ def _samples(events: int) -> Iterator[dict[str, object]]:
             "id": past.failure(first, leg="3.11").failure_id,
             "commit": first.commit,
             "test": past.tests_of(first.branch)[-1],
+            "test_id": id_of(past.KEY, past.tests_of(first.branch)[-1]),
+            "flakiest": id_of(past.KEY, past.FLAKIEST),
             "sequence": chance.randint(1, events),
         }

@@ -1,7 +1,8 @@
 """A long history of one repository, made by the services' own decisions and stored in a real log.
 
 Each pull request fails four times: a lint error in two legs, which is fixed, and eight tests in two runs, which
-go to a person. All but one in fifty then pass and are merged. The history spans the last four weeks.
+go to a person. All but one in fifty then pass, with two tests that their runner had to retry, and are merged.
+The history spans the last four weeks.
 """
 
 import asyncio
@@ -24,6 +25,7 @@ from cimend.events.ci import Check, Job, Pull, Repository, Result, Run
 from cimend.events.entry import Entry
 from cimend.events.enums import Outcome
 from cimend.events.findings import CheckResult
+from cimend.events.test_results import TestOutcome, TestResult
 from cimend.logs import reader, text
 from cimend_cli.embedded import nats, programs
 from tests.support import servers
@@ -32,6 +34,7 @@ from tests.support.logs import PYTEST, chatter
 
 FAILURES = 100_000
 KEY = "shop"
+FLAKIEST = "tests/test_clock.py::test_midnight"
 REPOSITORY = Repository("teashop/shop", "main", url="https://github.example/teashop/shop")
 LOGS = {
     "lint": chatter(3000) + "app.py:1:8: F401 [*] `os` imported but unused\nFound 1 error.\n",
@@ -87,7 +90,9 @@ def entries(failures: int) -> Iterator[Entry]:
         history.when(failure(second, "test"))
         history.when(failure(replace(second, id=f"{second.id}b", attempt=2), "test"))
         if pull % 50:
-            history.when(ev.JobsPassed(REPOSITORY, third, (), ("lint", "test")))
+            retried = (TestResult(name, TestOutcome.FLAKY, 1 + pull % 7) for name in (FLAKIEST, f"test_{pull % 2000}"))
+            passed = Job("test", Result.PASSED, flaky_tests=tuple(retried))
+            history.when(ev.JobsPassed(REPOSITORY, third, (passed,), ("lint", "test")))
             history.when(ev.PullClosed(REPOSITORY, pull, first.branch, True, now + timedelta(minutes=1)))
         history.show_all()
         yield from made

@@ -6,6 +6,16 @@ from cimend.events.enums import Category
 from cimend.events.findings import Line
 from cimend.events.test_results import TestOutcome, TestResult
 from tests.support.builders import failure, passed_job, passes, reading
+from tests.support.history import History
+
+
+def decided(news):
+    """Takes events with their times, and gives the log with the detector's and the analyzer's answers."""
+    history, entries = History(), []
+    history.heard = entries.append
+    for time, event in news:
+        history.when(event, time)
+    return entries
 
 
 def retried(*names, seconds=0):

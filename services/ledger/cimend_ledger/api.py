@@ -21,7 +21,7 @@ from cimend.projections.failure_history import Status
 from cimend.server.auth import token_guard
 from cimend.server.service import Context
 from cimend.server.web import no_unknown_parameters
-from cimend_ledger import metrics, queries
+from cimend_ledger import flakes, metrics, queries
 from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
 from cimend_ledger.metrics import By, Metrics
@@ -36,6 +36,10 @@ Number = Annotated[int | None, QueryParameter(ge=1, lt=2**31)]
 class FailurePage(Value):
     failures: list[Failure]
     next: int | None  # to pass as `before`
+
+
+class FlakyTests(Value):
+    tests: list[flakes.Flakes]
 
 
 class EventPage(Value):
@@ -76,7 +80,27 @@ def router(context: Context, pool: Pool) -> Router:
         """One failure, with its events and those of its issue and its comment."""
         if not (found := await ask(pool, queries.failure, id)):
             raise NotFoundException("no such failure")
-        return found.shaped(FailureInFull, events=list(found.entries.values()))
+        return found.shaped(FailureInFull, tests=found.tests, events=list(found.entries.values()))
+
+    @get("/tests")
+    async def flaky_tests(
+        repository: Text = None,
+        since: Text = None,
+        until: Text = None,
+        limit: Annotated[int, QueryParameter(ge=1, le=500)] = 100,
+    ) -> FlakyTests:
+        """The tests that have flaked, by the time that they cost."""
+        scope = Scope(repository, None, moment("since", since), moment("until", until))
+        return FlakyTests(await ask(pool, flakes.ranked, scope, limit))
+
+    @get("/tests/{id:str}")
+    async def test(
+        id: FromPath[str], before: Cursor = None, limit: Annotated[int, QueryParameter(ge=1, le=500)] = 100
+    ) -> flakes.History:
+        """One test, with its failures and flakes."""
+        if not (found := await ask(pool, flakes.history, id, before, limit)):
+            raise NotFoundException("no such test")
+        return found
 
     @get("/metrics")
     async def measure(
@@ -125,5 +149,5 @@ def router(context: Context, pool: Pool) -> Router:
 
         return Stream(lines(), media_type="application/x-ndjson")
 
-    handlers = [failures, failure, measure, events, settings, start_rebuild]
+    handlers = [failures, failure, flaky_tests, test, measure, events, settings, start_rebuild]
     return Router("/api", route_handlers=handlers, guards=[token_guard(context.settings), no_unknown_parameters])

@@ -41,6 +41,21 @@ async def results_for(
         for each in history.rounds
         if (commit := each.pushed_commit)
     }
+    return await results_on(connection, commits)
+
+
+async def with_both_results(connection: Connection, commits: Collection[Commit]) -> set[Commit]:
+    """Those on which a job has failed and a job has passed."""
+    query = """
+        SELECT * FROM unnest($1::text[], $2::text[]) AS wanted (repository, commit) WHERE (
+            SELECT count(DISTINCT type) FROM events
+            WHERE (commit, repository) = (wanted.commit, wanted.repository) AND type <> 'fix.finished'
+        ) = 2
+    """
+    return {(row[0], row[1]) for row in await connection.fetch(query, *_columns(commits))} if commits else set()
+
+
+async def results_on(connection: Connection, commits: Collection[Commit]) -> defaultdict[str, dict[str, list[Entry]]]:
     query = f"""
         SELECT wanted.*, e.entry FROM unnest($1::text[], $2::text[]) AS wanted (repository, commit), LATERAL (
             SELECT sequence, entry FROM events

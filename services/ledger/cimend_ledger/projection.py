@@ -11,7 +11,7 @@ from cimend.events.entry import Entry, decode
 from cimend.projections import failure_history
 from cimend.projections.failure_history import FailureHistory
 from cimend.projections.issue_state import Issue
-from cimend_ledger import next_runs, rows, search
+from cimend_ledger import flake_rows, next_runs, rows, search
 from cimend_ledger.database import Connection
 from cimend_ledger.issue_rows import IssueRow
 from cimend_ledger.rows import Row
@@ -47,7 +47,9 @@ async def apply(connection: Connection, batch: Batch) -> None:
         if number := getattr(entry.event, "issue", None):
             row = issues.get(key := (entry.repository, number)) or IssueRow(entry.repository, Issue(number))
             issues[key] = row.after(entry.event, stored.sequence)
-        if isinstance(entry.event, ev.FailureDetected):
+        if isinstance(entry.event, ev.FailureDetected) or (
+            isinstance(entry.event, ev.JobsPassed) and any(job.flaky_tests for job in entry.event.jobs)
+        ):
             about = entry.event.repository
             repositories[entry.repository] = {"key": entry.repository, "name": about.name, "path": about.path}
 
@@ -66,6 +68,40 @@ async def apply(connection: Connection, batch: Batch) -> None:
     await _put(connection, "failures", "id", failures)
     await _put(connection, "rounds", "failure_id, number", rounds)
     await _put(connection, "search", "sequence", texts)
+    await _put_tests(connection, batch, histories, origins)
+
+
+async def _put_tests(
+    connection: Connection, batch: Batch, histories: dict[str, FailureHistory], origins: dict[str, tuple[str, int]]
+) -> None:
+    """A result may show that the commit's other failures were flakes, so their rows are written again."""
+    tested = {id: history for id, history in histories.items() if _has_tests(history.rounds[0].failure)}
+    commits = {(origins[id][0], history.failure.run.commit) for id, history in tested.items()}
+    commits |= {(entry.repository, commit) for _, entry in batch if (commit := next_runs.commit_of(entry.event))}
+    results = await next_runs.results_on(connection, await next_runs.with_both_results(connection, commits))
+    events = (entry.event for by_commit in results.values() for entries in by_commit.values() for entry in entries)
+    others = {event.failure_id for event in events if isinstance(event, ev.FailureDetected) and _has_tests(event)}
+    if missing := others - tested.keys():
+        more, their_origins = await _histories(connection, missing)
+        tested, origins = tested | more, origins | their_origins
+
+    failed = [
+        row
+        for id, history in tested.items()
+        for row in flake_rows.of_failure(
+            history, *origins[id], results[origins[id][0]].get(history.failure.run.commit, ())
+        )
+    ]
+    passed = [row for stored, entry in batch for row in flake_rows.of_pass(entry, stored.sequence)]
+    names = {row["test"]: (row["repository"], row.pop("name")) for row in (*failed, *passed)}
+    tests = [{"id": id, "repository": repository, "name": name} for id, (repository, name) in names.items()]
+    await _put(connection, "tests", "id", tests, overwrite=False)
+    await _put(connection, "test_failures", "test, result", failed)
+    await _put(connection, "test_failures", "test, result", passed, overwrite=False)
+
+
+def _has_tests(failure: ev.FailureDetected) -> bool:
+    return bool(failure.reading.failed_tests or failure.reading.tests)
 
 
 def _event(stored: Stored, entry: Entry) -> tuple[object, ...]:
@@ -110,13 +146,13 @@ async def _issues(connection: Connection, batch: Batch) -> dict[tuple[str, int],
     return {(row["repository"], row["number"]): IssueRow.read(dict(row)) for row in found}
 
 
-async def _put(connection: Connection, table: str, key: str, new: Sequence[Row]) -> None:
+async def _put(connection: Connection, table: str, key: str, new: Sequence[Row], overwrite: bool = True) -> None:
     if new:
         changes = ", ".join(f"{column} = excluded.{column}" for column in new[0])
         await connection.execute(
             f"""
             INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1)
-            ON CONFLICT ({key}) DO UPDATE SET {changes}
+            ON CONFLICT ({key}) DO {f"UPDATE SET {changes}" if overwrite else "NOTHING"}
             """,
             msgspec.json.encode(new).decode(),
         )

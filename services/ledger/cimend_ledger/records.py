@@ -20,6 +20,7 @@ from cimend.projections import failure_history
 from cimend.projections.failure_history import FailureHistory, Status
 from cimend.projections.issue_state import Issue, needs_person
 from cimend.projections.next_run import NextRun
+from cimend_ledger import flake_rows
 
 
 class Fix(Value):
@@ -80,6 +81,7 @@ class Failure(Value, kw_only=True):
 
 
 class FailureInFull(Failure, kw_only=True):
+    tests: dict[str, str]  # the ids of its failed tests, by name
     events: list[Entry]
 
 
@@ -143,6 +145,11 @@ class Record:
             *(fix.partial.patch for fix in fixes if fix.partial),
         )
         return list(dict.fromkeys(filter(None, digests)))
+
+    @property
+    def tests(self) -> dict[str, str]:
+        """The ids of its failed tests, by name."""
+        return {name: flake_rows.id_of(self.repository, name) for name in flake_rows.failed(self.latest)}
 
     @property
     def trace_id(self) -> str | None:

@@ -5,6 +5,7 @@ from datetime import datetime
 from cimend.events.enums import ProofLocation
 from cimend.projections.failure_history import UNDER_WAY, Status
 from cimend.projections.next_run import NextRun, Verdict
+from cimend_ledger.flake_rows import Afterwards
 from cimend_ledger.pages import outcome
 from cimend_ledger.rows import Strategy
 
@@ -31,6 +32,11 @@ VERDICTS = {
     Verdict.FAILED_OTHERWISE: "Failed otherwise",
     Verdict.BROKE_ANOTHER_JOB: "Broke another job",
     Verdict.NO_VERDICT: "No verdict",
+}
+AFTERWARDS = {
+    Afterwards.FAILED: "Failed the job",
+    Afterwards.PASSED_IN_RERUN: "Passed when the job was run again",
+    Afterwards.PASSED_ON_RETRY: "Passed when the test runner tried it again",
 }
 FIXES: dict[str, str] = {
     "all": "All pushed fixes",

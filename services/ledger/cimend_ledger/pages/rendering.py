@@ -10,8 +10,11 @@ from urllib.parse import urlencode
 from litestar import MediaType, Request, Response
 
 from cimend.events.enums import Category
+from cimend.projections.flake_proof import MAX_AT_ONCE
 from cimend.server.auth import Token
 from cimend.server.service import Context
+from cimend.wording import flaky_tests
+from cimend_ledger.flake_rows import LONGEST_WAIT
 from cimend_ledger.pages import charts, formatting, outages
 
 if TYPE_CHECKING:
@@ -75,4 +78,5 @@ def _templates() -> "jinja2.Environment":
     )
     environment.filters |= formatting.FILTERS
     environment.globals |= {"formatting": formatting, "charts": charts, "categories": list(Category)}
+    environment.globals |= {"flaky_tests": flaky_tests, "MAX_AT_ONCE": MAX_AT_ONCE, "LONGEST_WAIT": LONGEST_WAIT}
     return environment

@@ -17,7 +17,7 @@ from cimend.core.errors import Problem
 from cimend.events.enums import Category
 from cimend.projections.failure_history import UNDER_WAY, Status
 from cimend.server.auth import token_guard
-from cimend_ledger import metrics, projector, queries, repositories
+from cimend_ledger import flakes, metrics, projector, queries, repositories
 from cimend_ledger.api import Cursor, Number, Text
 from cimend_ledger.database import Pool, ask
 from cimend_ledger.filters import Scope, moment
@@ -117,6 +117,19 @@ def router(pages: Pages, pool: Pool) -> Router:
         found = await ask(pool, queries.page, search, before=before, after=after, limit=PAGE)
         return await render(request, "failures.html", repository, found=found, most_counted=queries.MAX_COUNTED)
 
+    @get("/tests")
+    async def flaky_tests(request: Asked, repository: Text = None, period: Text = None) -> Response[str]:
+        period = _one_of("period", period, charts.PERIODS) or "30d"
+        tests = await ask(pool, flakes.ranked, Scope(repository, since=(since := _since(period))), PAGE)
+        dates = periods.describe(since, None)
+        return await render(request, "flakes.html", repository, period=period, dates=dates, tests=tests, most=PAGE)
+
+    @get("/tests/{id:str}")
+    async def test(request: Asked, id: FromPath[str], before: Cursor = None) -> Response[str]:
+        if not (found := await ask(pool, flakes.history, id, before, PAGE)):
+            raise NotFoundException("There is no such test.")
+        return await render(request, "test.html", None, test=found)
+
     @get("/static/{name:str}")
     async def static(name: FromPath[str]) -> Response[bytes]:
         if name not in ASSETS:
@@ -127,7 +140,7 @@ def router(pages: Pages, pool: Pool) -> Router:
     def sorry(request: Asked, error: Exception) -> Response[str]:  # not a partial, which Litestar would copy
         return errors.page(pages, request, error)
 
-    handlers = [overview, failures, *failure_routes.handlers(bus, pool, pages)]
+    handlers = [overview, failures, flaky_tests, test, *failure_routes.handlers(bus, pool, pages)]
     guarded = Router("/", route_handlers=handlers, guards=[token_guard(context.settings)])
     return Router("/", route_handlers=[guarded, static], exception_handlers={Exception: sorry}, include_in_schema=False)
 
