@@ -17,7 +17,7 @@ from cimend_analyzer import commands, follow_ups
 from cimend_analyzer.case import Case
 from cimend_analyzer.duplicates import is_duplicate
 from cimend_analyzer.rule_diagnosis import by_rules
-from cimend_analyzer.state import DIAGNOSIS_LIFE, REJECTION_LIFE, Filed, State, TrackedIssue
+from cimend_analyzer.state import DIAGNOSIS_LIFE, Filed, State, TrackedIssue
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def _may_change(state: State, filed: Filed, issue: TrackedIssue) -> bool:
 
 
 def _case(settings: Settings, state: State, filed: Filed, issue: TrackedIssue, now: datetime) -> Case:
-    filing, rejected_at = filed.filing, state.rejections.get(filed.failure.job.fingerprint)
+    filing = filed.filing
     attempts = tuple(said for n in (filing.retry_of_issue, filing.issue) if n for said in state.attempts.get(n, ()))
-    was_rejected = filed.failure.reading.has_headline and rejected_at is not None and now - rejected_at < REJECTION_LIFE
+    was_rejected = filed.failure.reading.has_headline and state.rejections.cover(filed.failure.job, now)
     return Case(settings, state.settings, filed, attempts, was_rejected, issue.category)
 
 

@@ -17,7 +17,6 @@ from cimend.projections.issue_state import Fixing, Issue
 from cimend_analyzer import follow_ups
 from cimend_analyzer.state import (
     DIAGNOSIS_LIFE,
-    REJECTION_LIFE,
     Filed,
     LastAnalysis,
     Occurrence,
@@ -94,9 +93,10 @@ def _evolve_own(before: State, state: State, entry: Entry) -> State:
                 state, commands=tuple(each for each in state.commands if each[1].comment != answered.comment)
             )
         case ev.FailureSteered(verb=Verb.REJECT) | ev.FixReverted():
-            recent = {key: at for key, at in state.rejections.items() if entry.time - at < REJECTION_LIFE}
-            state = replace(state, rejections=Map({**recent, event.fingerprint: entry.time}))
+            state = replace(state, rejections=state.rejections.add(event, entry.time))
             return _dismissed(state, event.issue) if isinstance(event, ev.FailureSteered) else state
+        case ev.FailuresReread():
+            return replace(state, rejections=state.rejections.after_rereading(event))
         case ev.DismissRequested():
             return _dismissed(state, event.issue)
         case ev.FailureSteered(verb=Verb.CATEGORY):
@@ -198,7 +198,7 @@ FOLD = Fold(
     family="analysis",
     reads=(
         *(ev.SettingsRead, ev.FailureDetected, ev.FailureDropped, ev.JobsCancelled, ev.PullClosed, ev.FixReverted),
-        *(ev.ReplayRequested, ev.CommandGiven, ev.FixAttempted, ev.IssueShown, *issue_fold.EVENTS),
+        *(ev.FailuresReread, ev.ReplayRequested, ev.CommandGiven, ev.FixAttempted, ev.IssueShown, *issue_fold.EVENTS),
     ),
     initial=State(),
     evolve=evolve,

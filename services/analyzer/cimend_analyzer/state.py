@@ -17,9 +17,9 @@ from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.repository_settings import RepositorySettings
 from cimend.forge.commits import BRANCH_PREFIX
 from cimend.projections.issue_state import Issue, PullRequest
+from cimend_analyzer.rejections import Rejections
 
 DIAGNOSIS_LIFE = timedelta(days=1)
-REJECTION_LIFE = timedelta(days=30)  # for the fingerprint; the rejected change itself is never offered again
 
 
 class LastAnalysis(Value):
@@ -108,7 +108,7 @@ class State(Value):
     replays: Map[FailureId, tuple[Cause, ev.ReplayRequested]] = Map()  # until they start
     commands: tuple[tuple[Cause, ev.CommandGiven], ...] = ()  # until they are answered
     diagnoses: Map[str, tuple[datetime, Diagnosis]] = Map()  # the model's recent ones, by fingerprint
-    rejections: Map[str, datetime] = Map()  # by fingerprint
+    rejections: Rejections = Rejections()
     attempts: Map[IssueNumber, tuple[str, ...]] = Map()  # what was tried, for the latest issues
 
     @property

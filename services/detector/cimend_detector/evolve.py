@@ -10,10 +10,11 @@ from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Result, Run, head_of
 from cimend.events.entry import Entry
 from cimend.events.enums import Closure, IssueAct, Label, Standing
+from cimend.events.fingerprints import is_older
 from cimend.events.ids import FailureId, IssueNumber
 from cimend.projections import issue_fold
 from cimend.projections.issue_state import Issue
-from cimend_detector import broken_base, flakes, outages
+from cimend_detector import broken_base, flakes, outages, refingerprint
 from cimend_detector.state import (
     ANY_WORKFLOW,
     DEFAULT_BRANCH_MEMORY,
@@ -47,6 +48,8 @@ def after(state: State, event: ev.AnyEvent, now: datetime) -> State:
             state = replace(state, tests=state.tests.after_failure(event, now, state.failures_in_use))
             has_eventless = state.has_eventless or (event.run.can_be_rerun and not event.run.event)
             return replace(_note(state, event.run, (*event.jobs, event.job)), filing=event, has_eventless=has_eventless)
+        case ev.FailuresReread():
+            return refingerprint.after_rereading(state, event)
         case ev.JobsPassed():
             state = replace(state, tests=state.tests.after_pass(event, now))
             whole = tuple(Job(name, Result.PASSED, EVERY_LEG) for name in event.whole)
@@ -146,6 +149,10 @@ def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) 
         # An adopted issue is, from now on, about the failure that was first seen for it.
         issue = replace(issue, job=job, sightings=(), has_headline=has_headline)
         state = broken_base.note(state, issue)
+    elif is_older(issue.job.fingerprint, job.fingerprint):
+        # So is one whose log could not be read again after an upgrade.
+        state = refingerprint.with_job(state, replace(issue, has_headline=has_headline), job)
+        issue = state.issues[issue.number]
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
     # A failed fix is escalated once, not once for every leg and re-run.
     claim = None if filing.standing is Standing.FIX_FAILED else issue.fix_commit
@@ -206,6 +213,7 @@ FOLD = Fold(
     reads=(
         ev.SettingsRead,
         ev.FailureDetected,
+        ev.FailuresReread,
         ev.JobsPassed,
         ev.PullClosed,
         ev.BranchDeleted,

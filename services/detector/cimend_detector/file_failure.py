@@ -35,7 +35,7 @@ def evaluate(settings: Settings, state: State, failure: FailureDetected, now: da
     # The pull request of a fix is on a branch of its own, and so in another scope.
     claimed = [state.issues[claim.issue] for claim in state.claims if claim.commit == run.commit and not outdated]
     candidates = [*candidates, *(issue for issue in claimed if issue.fix_commit == run.commit and not issue.closed_at)]
-    if duplicate := next((each for each in candidates if matching.fails_alike(settings, state, each.job, job)), None):
+    if duplicate := matching.duplicate_among(settings, state, candidates, job):
         fix_failed = run.commit == duplicate.fix_commit and not outdated
         return filing(
             issue=duplicate.number,

@@ -12,12 +12,14 @@ from cimend.events import catalogue as ev
 from cimend.events.ci import Job
 from cimend.events.enums import Closure, Standing
 from cimend.events.findings import SetAside, Suppression
+from cimend.events.fingerprints import is_older
 from cimend.events.ids import IssueNumber
 from cimend_detector.lifecycle import later_pass
 from cimend_detector.state import Flake, State, TrackedIssue, position_of, result_key, run_group
 
 RETURNING = 2  # once it has been proved flaky so often, its next appearance opens an issue
 LONGEST_MEMORY = timedelta(days=90)  # the most that `flake_days` may be
+PROOFS_KEPT = 20
 
 
 def suppression_for(
@@ -54,7 +56,7 @@ def suppress_others(settings: Settings, state: State, proved: Sequence[IssueNumb
     for flake in (state.issues[number] for number in proved if settings.flake_days):
         for other in (state.issues[n] for n in state.alike.get(flake.job.fingerprint, ()) if n not in proved):
             is_its_dependant = other.suppression and other.suppression.issue == flake.number
-            is_twin = not other.suppression and flake.has_headline and _key(other.job) == _key(flake.job)
+            is_twin = not other.suppression and flake.has_headline and key_of(other.job) == key_of(flake.job)
             if not other.label and (is_its_dependant or is_twin):
                 why = "It is a known flake: it has failed like this and then passed on the same commit."
                 yield ev.IssueSuppressed(other.number, Suppression(Standing.FLAKY, why))
@@ -67,18 +69,27 @@ def passed_in_same_run(state: State, failure: ev.FailureDetected) -> bool:
 
 
 def _known(settings: Settings, state: State, job: Job, now: datetime) -> Flake | None:
-    flake = state.flakes.get(_key(job))
+    flake = state.flakes.get(_stored_key(state, job))
     return flake if flake and now - flake.last < timedelta(days=settings.flake_days) else None
 
 
 def expire(settings: Settings, state: State, now: datetime) -> Iterator[ev.IssueClosed]:
     for tracker, key in sorted(state.trackers.items()):
-        if now - state.flakes[key].last >= timedelta(days=settings.flake_days):
+        if key not in state.flakes or now - state.flakes[key].last >= timedelta(days=settings.flake_days):
             yield ev.IssueClosed(tracker, Closure.CLEARED, now, f"it has not flaked for {settings.flake_days} days")
 
 
-def _key(job: Job) -> str:
+def key_of(job: Job) -> str:
     return "\n".join((job.name, job.failed_step, job.fingerprint))
+
+
+def _stored_key(state: State, job: Job) -> str:
+    """A flake whose log could not be read again after an upgrade stands for its whole step, until it is proved anew."""
+    if (own := key_of(job)) in state.flakes:
+        return own
+    step = own.removesuffix(job.fingerprint)
+    older = (key for key in state.flakes if key.startswith(step) and is_older(key[len(step) :], job.fingerprint))
+    return max(older, key=lambda key: (state.flakes[key].last, key), default=own)
 
 
 def _times(count: int) -> str:
@@ -93,12 +104,14 @@ def note(state: State, issue: TrackedIssue, now: datetime) -> State:
     if not issue.has_headline:
         return state
     kept = {key: flake for key, flake in state.flakes.items() if flake.tracker or now - flake.last < LONGEST_MEMORY}
-    flake = kept.get(_key(issue.job)) or Flake(now, 0)
-    return replace(state, flakes=Map({**kept, _key(issue.job): Flake(now, flake.times + 1, flake.tracker)}))
+    key, flake = key_of(issue.job), kept.pop(_stored_key(state, issue.job), None) or Flake(now, 0)
+    kept[key] = Flake(now, flake.times + 1, flake.tracker, (*flake.issues[1 - PROOFS_KEPT :], issue.number))
+    trackers = state.trackers.set(flake.tracker, key) if flake.tracker else state.trackers
+    return replace(state, flakes=Map(kept), trackers=trackers)
 
 
 def track(state: State, opened: ev.IncidentOpened) -> State:
-    key = _key(opened.example.job)
+    key = _stored_key(state, opened.example.job)
     flakes = state.flakes.set(key, replace(state.flakes[key], tracker=opened.issue))
     return replace(state, flakes=flakes, trackers=state.trackers.set(opened.issue, key))
 
@@ -109,4 +122,6 @@ def untrack(state: State, issue: IssueNumber) -> State:
         return state
     if state.issues[issue].state.closure is Closure.BY_PERSON:
         state = replace(state, tests=state.tests.forget(state.issues[issue].job))
-    return replace(state, flakes=state.flakes.delete(state.trackers[issue]), trackers=state.trackers.delete(issue))
+    key = state.trackers[issue]  # which two trackers share, if a newer reader has found their flakes to be one
+    known = state.flakes.delete(key) if key in state.flakes else state.flakes
+    return replace(state, flakes=known, trackers=state.trackers.delete(issue))

@@ -1,11 +1,13 @@
 """The two comparisons: with open issues for a duplicate, then with closed ones for a retry."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 from cimend.config.settings import DuplicateKey, Settings
 from cimend.events.catalogue import FailureDetected
 from cimend.events.ci import Job, head_of
+from cimend.events.fingerprints import are_comparable
 from cimend_detector.state import DEFAULT_BRANCH_MEMORY, State, TrackedIssue, is_on_default_branch, lineage
 
 
@@ -27,9 +29,16 @@ def failure_key(settings: Settings, job: Job) -> str:
 def fails_alike(settings: Settings, state: State, one: Job, other: Job) -> bool:
     same_step = (one.name, one.failed_step) == (other.name, other.failed_step)
     keys = failure_key(settings, one), failure_key(settings, other)
-    # Other automation's issues have no fingerprint, so for them the job and the step must do.
-    unknown = settings.duplicate_key is DuplicateKey.FINGERPRINT and not all(keys)
+    # Other automation's issues have no fingerprint, and an expired log has an old one, so the job and step must do.
+    unknown = settings.duplicate_key is DuplicateKey.FINGERPRINT and not are_comparable(*keys)
     return same_step and (keys[0] == keys[1] or unknown or state.tests.differ_only_in_flakes(settings, one, other))
+
+
+def duplicate_among(settings: Settings, state: State, issues: Iterable[TrackedIssue], job: Job) -> TrackedIssue | None:
+    """A match by job and step alone is the last resort, above all for an issue that is resolved."""
+    alike = [issue for issue in issues if fails_alike(settings, state, issue.job, job)]
+    certain = (issue for issue in alike if are_comparable(issue.job.fingerprint, job.fingerprint))
+    return next(certain, None) or min(alike, key=lambda issue: issue.label is not None, default=None)
 
 
 def open_issues(state: State, scope: str) -> list[TrackedIssue]:

@@ -160,6 +160,7 @@ class Flake(Value, array_like=True):
     last: datetime  # when it last passed on a commit on which it had failed
     times: int
     tracker: IssueNumber | None = None  # its issue
+    issues: tuple[IssueNumber, ...] = ()  # the latest that proved it
 
 
 class State(Value):

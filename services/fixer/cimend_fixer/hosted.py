@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cimend.bus import stored_logs
 from cimend.bus.blobs import Blobs
 from cimend.bus.budget import Budget
 from cimend.config.settings import Settings
@@ -60,7 +61,15 @@ class HostedFixer:
         runner = await self.sandbox.runner(worktree, failure.check if is_local else None, toolchains)
         cache = self._cache(failure, worktree) if runner.is_sandboxed else None
         ports = Ports(worktree, runner, self.blobs, batch.lease.record, None, toolchains, cache)
+        orders = [await self._with_todays_reading(order) for order in orders]
         return await _Repairs(self, batch, worktree, ports, declined).run(orders, judged)
+
+    async def _with_todays_reading(self, order: FixOrder) -> FixOrder:
+        """A failure from before an upgrade is about to be compared with runs that today's reader reads."""
+        if not stored_logs.is_outdated(order.failure.reading):
+            return order
+        reading = await stored_logs.read_again(self.blobs, order.failure, order.settings.rules)
+        return replace(order, failure=replace(order.failure, reading=reading)) if reading else order
 
     def _reinstalls(self, order: FixOrder) -> bool:
         """Whether the fix is likely to be to dependencies, and cimend knows how to install them."""

@@ -1,11 +1,11 @@
 """Replaying and dismissing a stored failure. Neither asks its CI provider for anything."""
 
-import asyncio
 import uuid
 
 from msgspec.structs import replace
 
 from cimend.api.commands import Accepted, Dismiss, Replay, Stage
+from cimend.bus import stored_logs
 from cimend.bus.connection import Bus
 from cimend.config.command_line import CommandLine
 from cimend.core.errors import Problem
@@ -13,7 +13,6 @@ from cimend.core.values import derive_id
 from cimend.events.catalogue import DismissRequested, FailureDetected, ReplayRequested
 from cimend.events.ci import OnDisk
 from cimend.events.entry import Entry
-from cimend.logs import reader, text
 from cimend.observability import telemetry
 from cimend.projections import failure_history
 from cimend.projections.failure_history import FailureHistory
@@ -75,10 +74,6 @@ async def _refresh_settings(publisher: Publisher, key: str, path: str) -> None:
 
 async def _read_again(publisher: Publisher, key: str, failure: FailureDetected) -> FailureDetected | None:
     """Reads the log by today's rules. The job keeps its fingerprint, and so its issue."""
-    if (log := await publisher.bus.blobs.get(failure.log)) is None:
-        return None
-    was, rules = failure.reading, (await publisher.last_settings(key))[1].settings.rules
-    known = reader.Known(
-        failure.check.command if failure.check else "", was.headline.number if was.headline else None, None, rules
-    )
-    return replace(failure, reading=await asyncio.to_thread(lambda: reader.read(text.clean(log), known)))
+    rules = (await publisher.last_settings(key))[1].settings.rules
+    reading = await stored_logs.read_again(publisher.bus.blobs, failure, rules)
+    return replace(failure, reading=reading) if reading else None

@@ -22,6 +22,7 @@ from cimend_ingest.providers import Provider
 from cimend_ingest.publish import Publisher
 from cimend_ingest.read import builds, job_fixes, reverts
 from cimend_ingest.records import Build, Source
+from cimend_ingest.rereading import Rereading
 
 Commits = Callable[[], Awaitable[Mapping[str, str]]]  # fetches the latest messages, by commit
 
@@ -37,6 +38,7 @@ class Pipeline:
     providers: Sequence[Provider[Any]]
     publisher: Publisher
     failed_branches: FailedBranches
+    rereading: Rereading
     _adopted: set[str] = field(default_factory=set)
     _waiting: dict[bytes, Source] = field(default_factory=dict)  # by the notice that is waiting for a provider
 
@@ -99,6 +101,7 @@ class Pipeline:
         return Receipt(f"{source.key}-{sequence}", read.facts[0].id if build.failed else None)
 
     async def _build(self, source: Source, build: Build, commits: Commits) -> tuple[builds.ReadBuild, list[int]]:
+        await self.rereading.ensure(source.key)
         # Reverts go first, so that the failure which one brings back is not fixed a second time.
         if await self.publisher.has(source.key, ev.FixFinished):
             await self.publisher.facts(source.key, reverts.facts(source.key, await commits()))

@@ -18,6 +18,7 @@ from cimend_ingest.providers.jenkins import Jenkins
 from cimend_ingest.publish import Publisher
 from cimend_ingest.receive import operator, reports, webhooks
 from cimend_ingest.receive.polling import polling
+from cimend_ingest.rereading import Rereading
 
 BUCKET = "polls"  # how far each poll has come, and which branches of each checkout have failed
 
@@ -34,7 +35,8 @@ async def start(context: Context) -> AsyncIterator[Service]:
         CircleCI(settings, CircleCIClient(settings), forge),
         Jenkins(settings, http, forge),
     ]
-    pipeline = Pipeline(settings, forge, providers, Publisher(bus), FailedBranches(progress))
+    publisher = Publisher(bus)
+    pipeline = Pipeline(settings, forge, providers, publisher, FailedBranches(progress), Rereading(publisher))
     async with AsyncExitStack() as stack:
         if settings.repositories and not context.transient:
             await stack.enter_async_context(queue.consuming(pipeline.notice))

@@ -35,6 +35,7 @@ from cimend.events.findings import (
     Suppression,
     Usage,
 )
+from cimend.events.fingerprints import Reread
 from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.job_fix import JobFix
 from cimend.events.repository_settings import RepositorySettings
@@ -74,6 +75,13 @@ class FailureDetected(Event, tag="failure.detected"):
     checker_upgrade: str = ""  # as "ruff 0.5.0 to 0.6.1", since the job last passed
     job_fix: JobFix | None = None
     why_no_job_fix: str = ""  # the job made a fix, and it cannot be used
+
+
+class FailuresReread(Event, tag="failure.reread"):
+    """An upgrade changed how fingerprints are made, so stored logs were read again."""
+
+    version: int  # of the fingerprints
+    failures: tuple[Reread, ...]
 
 
 class JobsPassed(Event, tag="jobs.passed"):
@@ -504,6 +512,7 @@ class PeopleCalled(Event, tag="report.people_called"):
 
 AnyEvent = (
     FailureDetected
+    | FailuresReread
     | JobsPassed
     | JobsCancelled
     | SettingsRead

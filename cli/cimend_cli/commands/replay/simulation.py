@@ -66,6 +66,9 @@ class Simulation:
                 self._take(replace(entry, event=self._renumbered(event)))
             case ev.ReplayRequested() | ev.CommandGiven() | ev.DismissRequested():
                 pass  # what came of them is taken as it was
+            case ev.FailuresReread():
+                rereads = (replace(each, issue=each.issue and self._issues.get(each.issue)) for each in event.failures)
+                self._take(replace(entry, event=replace(event, failures=tuple(rereads))))
             case _ if event.is_from_outside():
                 self._take(entry)
         self._go_on(entry)
