@@ -34,7 +34,7 @@ VERDICTS = {
     Verdict.NO_VERDICT: "No verdict",
 }
 AFTERWARDS = {
-    Afterwards.FAILED: "Failed the job",
+    Afterwards.FAILED: "Failed with its job",
     Afterwards.PASSED_IN_RERUN: "Passed when the job was run again",
     Afterwards.PASSED_ON_RETRY: "Passed when the test runner tried it again",
 }
