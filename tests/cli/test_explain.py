@@ -1,5 +1,6 @@
 import gzip
 
+from tests.support.evidence import real, zipped
 from tests.support.samples import BROKEN_PROJECT, RUFF
 
 
@@ -36,3 +37,22 @@ def test_it_takes_gzipped_logs_a_baseline_and_the_checkouts_rules(machine):
 def test_a_damaged_archive_is_named(machine):
     (machine.folder / "cut.gz").write_bytes(gzip.compress(b"error: it broke\n" * 99)[:-12])
     assert machine.cimend("explain", "cut.gz").complaint.startswith("cut.gz: Compressed file ended")
+
+
+def test_it_takes_reports_and_reads_the_log_without_one_that_is_bad(machine):
+    for name, data in {"a.log": b"Build failed\n", "a.xml": real("nextest.xml"), "cut.xml": b"<testsuite>"}.items():
+        (machine.folder / name).write_bytes(data)
+    done = machine.cimend("explain", "--format", "json", "a.log", "a.xml", "--report", "cut.xml")
+    assert (done.status, done.stderr) == (0, "cimend: cut.xml: the report is cut off\n")
+    assert [test["outcome"] for test in done.json["tests"]] == ["failed", "flaky"]
+    alone = machine.cimend("explain", "--format", "json", "--report", "a.xml").json
+    assert (alone["fingerprint"], alone["diagnosis"]["confidence"] > 0) == (done.json["fingerprint"], True)
+    assert "belongs to one job" in machine.cimend("explain", "a.log", "a.log", "a.xml").stderr
+
+
+def test_it_explains_the_failed_job_in_githubs_archive_of_a_run(machine):
+    failed = "error: it broke\n##[error]Process completed with exit code 1.\n"
+    (machine.folder / "run.zip").write_bytes(
+        zipped({"0_lint.txt": "fine", "1_test.txt": failed, "test/1_a.txt": failed})
+    )
+    assert machine.cimend("explain", "--format", "json", "run.zip").json["path"] == "run.zip: test"

@@ -9,6 +9,7 @@ import pytest
 from cimend.core.errors import Problem
 from cimend.core.git import Git
 from cimend_cli.commands.run.checkout import Checkout
+from tests.support.evidence import failing, junit
 from tests.support.reports import history_of, report
 from tests.support.samples import BROKEN_PROJECT, CLEAN, PROJECT, RUFF, UNUSED_IMPORT
 from tests.support.waiting import until
@@ -174,3 +175,23 @@ def test_a_duplicate_of_what_was_handed_over_says_how_to_have_it_looked_at_again
     checkout, failing = machine.checkout(PROJECT), ("sh", "-c", "echo Error: the kettle is cold; exit 1")
     first = checkout.check(*failing).json
     assert f"cimend replay {first['failure_id']}" in machine.cimend("run", "--", *failing, cwd=checkout.path).stdout
+
+
+def test_only_the_reports_that_the_check_wrote_count_and_utf_16_output_keeps_its_letters(machine, server):
+    report = junit(failing("total", "with a-pot-of-tea"), failing("clock", tag="flakyFailure")).decode()
+    files = {".cimend.toml": "reports = 'out/*.xml'", "made": report, "out/stale.xml": junit(failing("old")).decode()}
+    checkout = machine.checkout(
+        files | {"check": "cp made out/new.xml; : > cut.xml; cat said; exit $1"}, name="reporting"
+    )
+    (checkout.path / "said").write_bytes("Le thé est froid\n".encode("utf-16"))
+
+    def sent(status, *options):
+        done = checkout.check("sh", "check", status, options=("--no-wait", *options), SHOP_TOKEN="a-pot-of-tea")
+        return done, done.json.get("failure_id")
+
+    done, id = sent("1", "--report", "cut.xml", "--report", "missing.xml")
+    assert "cimend: --report missing.xml: the check has written no such file" in done.stderr
+    assert "cimend: cut.xml: the report is empty" in done.stderr
+    shown = until(lambda: (reply := server.request("GET", f"/api/failures/{id}")).is_success and reply.text)
+    assert "cart.total fails: with [redacted]" in shown
+    assert ("thé" in shown, "cart.old" in shown, "a-pot-of-tea" in shown) == (True, False, False)

@@ -17,6 +17,7 @@ Port = Annotated[
 ]
 Host = Annotated[str | None, Parameter(help="The address to serve on.")]
 ServiceName = Literal["ingest", "detector", "analyzer", "fixer", "reporter", "ledger"]
+Files = Annotated[list[str] | None, Parameter(negative=())]  # an option that may be given several times
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Repositories = Annotated[list[str] | None, Parameter(negative=(), help="A repository to watch, as owner/name.")]
 Repository = Annotated[

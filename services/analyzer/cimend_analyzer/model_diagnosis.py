@@ -121,5 +121,5 @@ def _line_with(quote: str, log: bytes, failed_at: int) -> str | None:
         at = quotes.nearest(log, wanted.encode(errors="replace"), failed_at) if len(wanted) >= SHORTEST_QUOTE else None
         if at is not None:
             start = log.rfind(b"\n", 0, at) + 1
-            return log[start : start + 4000].partition(b"\n")[0].decode(errors="ignore")[:400]
+            return log[start : start + 4000].partition(b"\n")[0].decode(errors="replace")[:400]
     return None

@@ -43,7 +43,7 @@ def by_rules(reading: Reading, check: Check | None = None, tools: Sequence[Tool]
     return Diagnosis(
         category=category,
         root_cause=reading.summary or "The log says nothing about the cause.",
-        confidence=confidence if evidence else 0,
+        confidence=confidence if evidence or reading.errors else 0,  # a report may name what the log does not
         evidence=evidence,
         fix_strategy=FixStrategy(approach, complexity, reading.files),
     )

@@ -7,6 +7,7 @@ from cimend.core.errors import Problem, Unavailable
 from cimend.events.catalogue import AnyEvent, SettingsRead
 from cimend.events.ci import Check, Job, Merge, Repository, Run
 from cimend.events.job_fix import JobProof
+from cimend.evidence.found import NOTHING, Evidence
 
 HISTORY_DEPTH = 50  # commits in which reverts are looked for
 
@@ -51,6 +52,8 @@ class Failed:
     follows_failure: bool = False  # it needs a job that failed, or was cancelled
     fix: SentFix | None = None
     why_no_fix: str = ""  # the job has made one, which cannot be had
+    evidence: Evidence = NOTHING  # from its reports, and not yet cleaned
+    step_wrote_reports: bool = False  # as opposed to any step of the job
 
 
 @dataclass

@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from cimend.core.values import Value
 from cimend.events.job_fix import JobProof
+from cimend.evidence.found import NOTHING, Evidence
 
 MAX_BYTES = 64 * 1024 * 1024
 
@@ -40,6 +41,7 @@ class Report(Value, forbid_unknown_fields=True, omit_defaults=True):
     pull: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     url: Name | None = None
     fix: ReportedFix | None = None
+    evidence: Evidence = NOTHING  # from the JUnit XML and SARIF files that the check wrote
 
 
 class Receipt(Value):

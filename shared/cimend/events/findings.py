@@ -40,6 +40,7 @@ class Reading(Value):
     diff: tuple[Line, ...] = ()  # the start of the change that a formatter or a generator asks for
     # At most MAX_TESTS, failed ones first. Without a report, `failed_tests` may name tests that are not here.
     tests: tuple[TestResult, ...] = ()
+    log_fingerprint: str = ""  # that of the log alone, if a report has added errors
 
     @property
     def has_headline(self) -> bool:

@@ -106,6 +106,8 @@ class RepositorySettings(Commands):
     issues: tuple[Branches, ...] = (Branches.DEFAULT, Branches.FEATURE)
     comments: bool = True
     rules: Annotated[tuple[Rule, ...], Meta(max_length=100)] = ()
+    reports: Globs = ()  # the JUnit XML and SARIF files that `cimend run` reads, from the repository's root
+    reports_of_passed_jobs: bool = False  # fetch those too from the provider, for their flaky tests
     borrow: tuple[str, ...] = ()  # more ignored paths that a local check needs
     commit_subject: str | None = None  # without these two, cimend follows what the repository's history and files show
     sign_off: bool | None = None

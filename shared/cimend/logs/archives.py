@@ -25,17 +25,18 @@ _CANCELLED = (b"The operation was canceled", b"The run was canceled", b"The stra
 
 @dataclass
 class Allowance:
-    """What one archive may still unpack to. It is counted, since the sizes that an archive states may be false."""
+    """What one archive may unpack to. It is counted, since the sizes that an archive states may be false."""
 
-    size: int = MAX_BYTES
-    lines: int = MAX_LINES
+    limit: int = MAX_BYTES
+    size: int = 0
+    lines: int = 0
 
     def spend(self, file: IO[bytes] | gzip.GzipFile) -> None:
         while chunk := file.read(1 << 20):
-            self.size -= len(chunk)
-            self.lines -= chunk.count(b"\n")
-            if self.size < 0 or self.lines < 0:
-                limit = f"{MAX_BYTES >> 20} MB" if self.size < 0 else f"{MAX_LINES:,} lines"
+            self.size += len(chunk)
+            self.lines += chunk.count(b"\n")
+            if self.size > self.limit or self.lines > MAX_LINES:
+                limit = f"{self.limit >> 20} MB" if self.size > self.limit else f"{MAX_LINES:,} lines"
                 raise Problem(f"it unpacks to more than {limit}, which is the limit for an archive")
 
 
@@ -56,9 +57,9 @@ def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [each for each in archive.infolist() if each.filename and not re.search("^__MACOSX/|/$", each.filename)]
 
 
-def measure(archive: zipfile.ZipFile, wanted: Sequence[zipfile.ZipInfo]) -> None:
+def measure(archive: zipfile.ZipFile, wanted: Sequence[zipfile.ZipInfo], limit: int = MAX_BYTES) -> None:
     """Refuses an archive whose wanted files are past the limits, before any time goes into reading them."""
-    allowance = Allowance()
+    allowance = Allowance(limit)
     for member in wanted:
         # Python bounds what it unpacks at a time only for the plain methods.
         if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

@@ -76,6 +76,23 @@ class CircleCI(StandIn):
         at = int(request.query.get("page-token", 0))
         return {"items": items[at : at + 1], "next_page_token": str(at + 1) if at + 1 < len(items) else None}
 
+    @route("GET", rf"/api/v2/project/(?:github/{NAME}|{APP_SLUG})/(\d+)/tests")
+    def list_tests(self, request, number):
+        items = [
+            {
+                "classname": case.classname,
+                "name": case.name,
+                "file": "",
+                "result": {"passed": "success"}.get(case.result, case.result),
+                "message": case.trace,
+                "run_time": case.seconds,
+                "source": "",
+            }
+            for case in self.jobs[int(number) - 1][1].tests
+        ]
+        at = int(request.query.get("page-token", 0))
+        return {"items": items[at : at + 3], "next_page_token": str(at + 3) if at + 3 < len(items) else None}
+
     @route("GET", rf"/api/v1\.1/project/(?:github/{NAME}|{APP_SLUG})/(\d+)")
     def get_job(self, request, number):
         job = self.jobs[int(number) - 1][1]

@@ -28,11 +28,17 @@ class Job:
     continues_on_error: bool = False  # it is listed as failed, but its run is not
     steps: tuple = ()  # the log's lines for each step up to the last, if there is more than the command
     lines: tuple = ()  # the whole log instead, as a simulated job has printed it
+    after: tuple = ()  # the log's lines for the steps after the command
+    tests: tuple = ()  # the test cases that CircleCI or Jenkins has recorded for it
 
     def log(self, time):
         ending = ["##[error]Process completed with exit code 1."] * (self.conclusion == "failure")
         steps = self.steps or [runner_log.run(self.command)]
-        lines = [*(self.lines or [*chain(*steps), *self.output.splitlines(), *ending]), "Post job cleanup."]
+        lines = [
+            *(self.lines or [*chain(*steps), *self.output.splitlines(), *ending]),
+            *self.after,
+            "Post job cleanup.",
+        ]
         return "".join(f"{time[:-1]}.1234567Z {line}\n" for line in lines).encode("utf-8-sig")
 
 
@@ -164,7 +170,8 @@ class GitHub(Base, GitSide, ForkSide, ReviewSide, IssueSide):
 
     def add_artifact(self, run, name, data, expired=False):
         listed = {"id": len(self.artifacts), "name": name, "size_in_bytes": len(data), "expired": expired}
-        self.artifacts.append((run, listed, data))
+        self.artifacts.append((run, listed := listed | {"created_at": self.now()}, data))
+        return listed
 
     @route("GET", rf"{REPO}/actions/runs/(\d+)/artifacts")
     def list_artifacts(self, request, id):

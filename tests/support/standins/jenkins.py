@@ -113,6 +113,26 @@ class Jenkins(StandIn):
         lines = [*self.checkouts.get(path, ()), *lines]
         return "\n".join([*lines, f"Finished: {listed['result']}"]).encode()
 
+    @route("GET", f"{BUILD}testReport/api/json")
+    def get_tests(self, request, path):
+        def listed(case):
+            return {
+                "className": case.classname,
+                "name": case.name,
+                "duration": case.seconds,
+                "status": {"passed": "PASSED", "skipped": "SKIPPED"}.get(case.result, "REGRESSION"),
+                "errorDetails": case.message or None,
+                "errorStackTrace": case.trace or None,
+                "stdout": "what the test printed",
+            }
+
+        suites = [
+            {"cases": list(map(listed, stage.tests)), "enclosingBlocks": [str(n)], "enclosingBlockNames": [stage.step]}
+            for n, stage in enumerate(self.builds[path][1])
+            if stage.tests
+        ]
+        return _selected({"suites": suites}, request.query["tree"]) if suites else Reply(b"Not Found", 404)
+
     @route("GET", f"{BUILD}wfapi/describe")
     def describe(self, request, path):
         stages = enumerate(self.builds[path][1])

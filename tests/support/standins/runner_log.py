@@ -19,3 +19,9 @@ def run(script, output="", shell="/usr/bin/bash -e {0}", env=None):
 def checkout(commit, subject="A commit", action="actions/checkout@v5"):
     said = ["##[group]Checking out the ref", f"HEAD is now at {commit[:7]} {subject}", "##[endgroup]"]
     return uses(action, "\n".join([*said, "[command]/usr/bin/git log -1 --format=%H", commit]), fetch_depth=1)
+
+
+def upload(artifact, path="out"):
+    said = f"Final size is {artifact['size_in_bytes']} bytes. Artifact ID is {artifact['id']}"
+    output = f"Artifact {artifact['name']} has been successfully uploaded! {said}"
+    return uses("actions/upload-artifact@v4", output, name=artifact["name"], path=path)

@@ -2,13 +2,14 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from cimend_cli.commands.options import Config, Format
+from cimend_cli.commands.options import Config, Files, Format
 
 
 def explain(
     *logs: Annotated[str, Parameter(allow_leading_hyphen=True)],
     format: Format = "text",
     budget: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 8000,
+    report: Files = None,
     baseline: str | None = None,
     model: Annotated[bool, Parameter(show_default=False)] = True,
     config: Config = None,
@@ -18,9 +19,12 @@ def explain(
     Parameters
     ----------
     logs
-        Log files, plain or .gz; "-" or nothing reads standard input.
+        Log files, plain or .gz, or GitHub's .zip of a run's logs; "-" or nothing reads standard input.
+        A file that ends in .xml or .sarif is taken as a report.
     budget
         The most characters that the excerpt may have.
+    report
+        A JUnit XML or SARIF file of the log's job, or a .zip of them. It may be given several times.
     baseline
         The log of the same job when it last passed. Lines that it has too count for less.
     model
@@ -31,7 +35,8 @@ def explain(
     from cimend_cli.terminal.output import Output
 
     return explainer.explain(
-        logs or ["-"],
+        logs,
+        report or (),
         settings.load(config, trust_checkout=False, analysis=None if model else "never"),
         budget,
         baseline,

@@ -1,13 +1,12 @@
 """What `cimend explain` does: the pipeline's reading, diagnosis and route, with no server."""
 
-import gzip
+import os
 import sys
-import zlib
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import msgspec
 from rich.text import Text
@@ -20,45 +19,102 @@ from cimend.events.ci import Check
 from cimend.events.enums import Action
 from cimend.events.findings import Diagnosis, Reading, Route
 from cimend.events.repository_settings import RepositorySettings
+from cimend.evidence.cleaning import Cleaner
+from cimend.evidence.files import is_named_like_report
+from cimend.evidence.found import NOTHING, Evidence, combined
+from cimend.evidence.merge import merge
 from cimend.llm.refusals import OutOfCredit
 from cimend.logs import reader, text
 from cimend.logs.excerpt import LINE_COST_CAP
 from cimend.wording.diagnosis import verdict
 from cimend_analyzer.route import Situation, route
 from cimend_analyzer.rule_diagnosis import by_rules, needs_model
+from cimend_cli.commands.explain import inputs
 from cimend_cli.terminal.console import notes, plain
 from cimend_cli.terminal.output import GOOD, Output
 
 SHOWN_TESTS = 10
 
 
-def explain(paths: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output) -> int:
+def explain(
+    paths: Sequence[str], reports: Sequence[str], settings: Settings, budget: int, baseline: str | None, output: Output
+) -> int:
     """Explains each log and returns the exit status. A log that cannot be read does not stop the others."""
     repository_settings, status = checkout_settings(), 0
-    known = reader.Known(baseline=_open(baseline) if baseline else None, rules=repository_settings.rules)
+    known = reader.Known(baseline=inputs.baseline_in(baseline) if baseline else None, rules=repository_settings.rules)
+    if not paths and not (reports and sys.stdin.isatty()):
+        paths = ["-"]
+    reports = [*reports, *filter(is_named_like_report, paths)]
+    paths = [path for path in paths if not is_named_like_report(path)]
+    if "-" in paths and sys.stdin.isatty():
+        raise UsageError("give a log file, or pipe a log in")
+
+    logs = _logs(paths)
+    evidence = NOTHING
+    if reports:
+        if len(listed := list(islice(logs, 2))) > 1:
+            raise UsageError("a report belongs to one job, so give it with one log")
+        evidence, are_all_read = _evidence(reports)
+        logs = iter(listed)
+        # Standard input is empty in a script that gives only --report.
+        if not listed or (paths == ["-"] and listed[0][1].unreadable):
+            logs, status = iter([(reports[0], text.Log())] if evidence else []), int(not are_all_read)
+            if are_all_read and not evidence:
+                notes.warn(f"{', '.join(reports)}: no test or check in it has failed")
+
+    for path, log in logs:
+        if log.unreadable:
+            notes.warn(f"{path}: {log.unreadable}" if path else log.unreadable)
+            status = 1
+            if not evidence:
+                continue
+        reading = merge(reader.read(log, known, budget), evidence)
+        _explain(path or reports[0], log, reading, settings, repository_settings, output)
+    return status
+
+
+def _logs(paths: Sequence[str]) -> Iterator[tuple[str, text.Log]]:
+    """Yields a file that cannot be opened as an unreadable log with no name, since its reason has that."""
     for path in paths:
         try:
-            log = _open(path)
+            yield from inputs.logs_in(path)
+        except Problem as problem:
+            yield "", text.Log(unreadable=str(problem))
+
+
+def _evidence(reports: Sequence[str]) -> tuple[Evidence, bool]:
+    """Returns what the reports say, and whether all of them could be read."""
+    parts = []
+    for path in reports:
+        try:
+            parts.append(inputs.report_in(path))
         except Problem as problem:
             notes.warn(str(problem))
-            status = 1
-            continue
-        reading = reader.read(log, known, budget)
-        diagnosis = by_rules(reading, Check(reading.command), repository_settings.tools)
-        if needs_model(settings, reading, Check(reading.command), repository_settings.tools):
-            diagnosis = _ask_model(settings, path, log, reading, diagnosis)
-        limits = policy.tighten(settings, repository_settings, diagnosis.category)
-        situation = Situation(diagnosis, limits, passing_fault=reading.passing, has_check=bool(reading.command))
-        routed = route(replace(situation, has_model=settings.has_model))
-        command = fix_command(None, reading, repository_settings)
-        if reading.left_out:
-            first, last = reading.left_out
-            notes.warn(f"{path}: over {text.MAX_BYTES >> 20} MB, so lines {first} to {last} were not read")
-        if output.as_json:
-            output.result(_as_json(path, reading, diagnosis, routed) | {"fix_command": command or None})
-        else:
-            _show(output, path, log, reading, diagnosis, routed, command)
-    return status
+    return Cleaner(str(Path.cwd()), os.environ)(combined(parts)), len(parts) == len(reports)
+
+
+def _explain(
+    path: str,
+    log: text.Log,
+    reading: Reading,
+    settings: Settings,
+    repository_settings: RepositorySettings,
+    output: Output,
+) -> None:
+    diagnosis = by_rules(reading, Check(reading.command), repository_settings.tools)
+    if needs_model(settings, reading, Check(reading.command), repository_settings.tools):
+        diagnosis = _ask_model(settings, path, log, reading, diagnosis)
+    limits = policy.tighten(settings, repository_settings, diagnosis.category)
+    situation = Situation(diagnosis, limits, passing_fault=reading.passing, has_check=bool(reading.command))
+    routed = route(replace(situation, has_model=settings.has_model))
+    command = fix_command(None, reading, repository_settings)
+    if reading.left_out:
+        first, last = reading.left_out
+        notes.warn(f"{path}: over {text.MAX_BYTES >> 20} MB, so lines {first} to {last} were not read")
+    if output.as_json:
+        output.result(_as_json(path, reading, diagnosis, routed) | {"fix_command": command or None})
+    else:
+        _show(output, path, log, reading, diagnosis, routed, command)
 
 
 def _ask_model(settings: Settings, path: str, log: text.Log, reading: Reading, rules: Diagnosis) -> Diagnosis:
@@ -90,6 +146,7 @@ def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -
         "step": reading.step or None,
         "command": reading.command or None,
         "failed_tests": reading.failed_tests,
+        "tests": reading.tests,
         "locations": reading.locations,
         "left_out": reading.left_out,
         "diagnosis": diagnosis,
@@ -115,6 +172,8 @@ def _show(
     output.row("cause", diagnosis.root_cause)
     for position, test in enumerate(reading.failed_tests[:SHOWN_TESTS]):
         output.row("" if position else "tests", test)
+    for position, flaky in enumerate(Evidence(reading.tests).flaky[:SHOWN_TESTS]):
+        output.row("" if position else "flaky", flaky.name)
     output.row("diagnosed", verdict(diagnosis))
     if command:
         output.row("to fix it", command, GOOD)
@@ -134,17 +193,3 @@ def checkout_settings() -> RepositorySettings:
         if (folder / ".git").exists():
             break
     return RepositorySettings()
-
-
-def _open(path: str) -> text.Log:
-    if path == "-" and sys.stdin.isatty():
-        raise UsageError("give a log file, or pipe a log in")
-    opener = gzip.open if path.lower().endswith(".gz") else open
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else opener(path, "rb") as file:
-            log = text.clean(cast(BinaryIO, file))
-    except (OSError, EOFError, zlib.error) as error:
-        raise Problem(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if log.unreadable:
-        raise Problem(f"{path}: {log.unreadable}")
-    return log

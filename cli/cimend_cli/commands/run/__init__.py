@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from cimend.core.errors import UsageError
-from cimend_cli.commands.options import Config, DataDir, Flag, Format
+from cimend_cli.commands.options import Config, DataDir, Files, Flag, Format
 
 
 def run(
@@ -18,6 +18,7 @@ def run(
     job: str | None = None,
     leg: str | None = None,
     repo: str | None = None,
+    report: Files = None,
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 1800,
     data_dir: DataDir = None,
     config: Config = None,
@@ -42,6 +43,8 @@ def run(
         The leg of the job's matrix, such as "3.12, ubuntu". Legs that fail alike share one issue and one fix.
     repo
         Report for this repository on GitHub (owner/name), from any CI.
+    report
+        A glob, in quotes, of the JUnit XML or SARIF files that the check writes. It may be given several times.
     timeout
         Seconds to wait for the outcome.
     """
@@ -64,7 +67,7 @@ def run(
 
     output = Output(format == "json")
     invocation = runner.Invocation(
-        command, Path.cwd(), dict(os.environ), job, wait, apply, timeout, repo, repair, config, leg
+        command, Path.cwd(), dict(os.environ), job, wait, apply, timeout, repo, repair, config, leg, report or ()
     )
 
     def find_server() -> AbstractAsyncContextManager[Address]:

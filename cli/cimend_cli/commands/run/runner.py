@@ -11,14 +11,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from cimend.api import reports
 from cimend.api.reports import Receipt, Report, ReportedFix
 from cimend.core import processes
 from cimend.core.errors import Problem, describe
 from cimend.core.git import Git, as_text
 from cimend.events.enums import Reason
+from cimend.evidence.found import Evidence
+from cimend.logs import encoding
 from cimend.logs.clip import Clip
 from cimend.logs.redact import redact_command, redact_text, redact_values
 from cimend.projections import failure_history
@@ -28,6 +28,7 @@ from cimend_cli.commands.repair import REPAIR_SECONDS
 from cimend_cli.commands.repair.first_run import Options, first_run
 from cimend_cli.commands.run import check_environment, ci_variables
 from cimend_cli.commands.run.checkout import Checkout
+from cimend_cli.commands.run.report_files import ReportFiles
 from cimend_cli.embedded.data_dir import Address
 from cimend_cli.server import client
 from cimend_cli.server.client import Client
@@ -53,6 +54,15 @@ class Invocation:
     repairs: bool = False
     config: Path | None = None
     leg: str | None = None
+    reports: Sequence[str] = ()  # globs
+
+
+@dataclass(frozen=True)
+class _Ran:
+    status: int
+    log: bytes
+    evidence: Evidence
+    fix: ReportedFix | None = None
 
 
 async def run(
@@ -67,9 +77,11 @@ async def run(
         checkout = await Checkout.capture(git)
     except (Problem, OSError) as problem:
         checkout = problem
+    root = None if isinstance(checkout, Exception) else checkout.git.directory
+    files = ReportFiles.before_check(invocation.directory, invocation.reports, root)
     started = datetime.now(UTC)
     try:
-        status, log, fix = await (_execute_and_repair if invocation.repairs else _execute)(invocation, output)
+        ran = await (_execute_and_repair if invocation.repairs else _execute)(invocation, files, output)
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
         hint = "; for a line of shell, use sh -c '…'" if " " in invocation.command[0] else ""
@@ -80,6 +92,7 @@ async def run(
             f"{program}: {'command not found' if missing else error.strerror}{hint}",
         )
 
+    status = ran.status
     result: dict[str, Any] = {"passed": status == 0}
     if isinstance(checkout, Exception):
         return _warn(status, result, f"{checkout}, so the check was not reported")
@@ -89,8 +102,8 @@ async def run(
         async with server() as address, client.connect(address) as api:
             if api.reports_for and not invocation.repository and not _repository_of_build(invocation.environment):
                 invocation = replace(invocation, repository=api.reports_for)
-            report = _report(invocation, checkout, environment, started, status, log)
-            receipt = await api.report(msgspec.structs.replace(report, fix=fix))
+            report = _report(invocation, checkout, environment, started, ran)
+            receipt = await api.report(report)
             if receipt.failure_id and report.repository:
                 say(reports.announcement(report.run_id))
             for warning in receipt.warnings:
@@ -120,25 +133,28 @@ def _warn(status: int, result: dict[str, Any], message: str) -> tuple[int, dict[
     return status, {**result, "error": message}
 
 
-async def _execute(invocation: Invocation, output: Output) -> tuple[int, bytes, ReportedFix | None]:
+async def _execute(invocation: Invocation, files: ReportFiles, output: Output) -> _Ran:
     process, pipe = await processes.start_merged(
         invocation.command, cwd=invocation.directory, env=inherited(invocation.environment)
     )
     log, screen = Clip(LOG_BYTES), sys.stderr if output.as_json else sys.stdout
+    transcode = encoding.Transcoder()  # before it is clipped, which goes by UTF-8's line breaks
 
     def tee(chunk: bytes) -> None:
-        log.add(chunk)
+        log.add(transcode(chunk))
         with suppress(BrokenPipeError):
             screen.buffer.write(chunk)
             screen.buffer.flush()
 
-    return await processes.pump(process, pipe, tee), log.contents(), None
+    status = await processes.pump(process, pipe, tee)
+    log.add(transcode(b"", final=True))
+    return _Ran(status, log.contents(), files.read(invocation.environment))
 
 
-async def _execute_and_repair(invocation: Invocation, output: Output) -> tuple[int, bytes, ReportedFix | None]:
+async def _execute_and_repair(invocation: Invocation, files: ReportFiles, output: Output) -> _Ran:
     given = invocation.command, invocation.directory, invocation.environment, output.as_json
     async with first_run(options := Options(*given, False, REPAIR_SECONDS, config=invocation.config)) as first:
-        fix = None
+        fix, evidence = None, files.read(invocation.environment)  # before a repair runs the check again
         try:
             if first.finished.status:
                 from cimend_cli.commands.repair import in_place, results
@@ -147,7 +163,7 @@ async def _execute_and_repair(invocation: Invocation, output: Output) -> tuple[i
                 fix = ReportedFix(outcome.patch, outcome.proof) if outcome.proof else None
         except Exception as error:
             notes.warn(describe(error))
-    return first.finished.status, first.finished.output, fix
+    return _Ran(first.finished.status, first.finished.output, evidence, fix)
 
 
 def _repository_of_build(environment: Mapping[str, str]) -> str | None:
@@ -157,7 +173,7 @@ def _repository_of_build(environment: Mapping[str, str]) -> str | None:
 
 
 def _report(
-    invocation: Invocation, checkout: Checkout, environment: dict[str, str], started: datetime, status: int, log: bytes
+    invocation: Invocation, checkout: Checkout, environment: dict[str, str], started: datetime, ran: _Ran
 ) -> Report:
     environ = invocation.environment
     build = ci_variables.current_build(environ) or ci_variables.Build()
@@ -173,13 +189,15 @@ def _report(
         directory=checkout.directory,
         environment=environment,
         started=started,
-        passed=status == 0,
-        log=redact_values(log.decode(errors="ignore"), environ) if status else "",
+        passed=ran.status == 0,
+        log=redact_values(encoding.decode(ran.log), environ) if ran.status else "",
         workflow=build.workflow or "cimend run",
         job=as_text(invocation.job or build.job or "") or None,
         leg=as_text(invocation.leg or build.leg or "") or None,
         pull=build.pull,
         url=build.url,
+        fix=ran.fix,
+        evidence=ran.evidence if ran.status else Evidence(ran.evidence.flaky),
     )
 
 

@@ -12,6 +12,8 @@ from cimend.core.errors import Problem
 from cimend.core.values import derive_id
 from cimend.events.ci import Check, Job, Pull, Result, Run
 from cimend.events.ids import ForgeNumber
+from cimend.evidence.cleaning import Cleaner
+from cimend.evidence.found import Evidence
 from cimend.logs.redact import redact_text
 from cimend_ingest.records import Build, Failed, SentFix
 
@@ -29,13 +31,24 @@ def build_of(report: Report, run: Run, *, is_local: bool) -> Build:
     step = _name(command if report.directory == "." else f"{command} in {report.directory}")
     name = _name(report.job) if report.job else step
     if report.passed:
-        return Build(run, others=[Job(name, Result.PASSED, leg, (step,))], is_whole=False)
+        flaky = Cleaner()(Evidence(report.evidence.flaky)).tests
+        return Build(run, others=[Job(name, Result.PASSED, leg, (step,), flaky_tests=flaky)], is_whole=False)
     job, directory = (
         Job(name, Result.FAILED, leg, failed_step=step),
         str(PurePosixPath(report.path or "/", report.directory)),
     )
     fix = SentFix(report.fix.patch, report.fix.proof, is_reported=True) if report.fix and not is_local else None
-    failed = Failed(report.run_id, job, report.log.encode(), report.command, directory, check=lambda *_: check, fix=fix)
+    failed = Failed(
+        report.run_id,
+        job,
+        report.log.encode(),
+        report.command,
+        directory,
+        check=lambda *_: check,
+        fix=fix,
+        evidence=report.evidence,
+        step_wrote_reports=True,
+    )
     return Build(run, [failed], is_whole=False)
 
 

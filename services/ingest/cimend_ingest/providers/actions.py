@@ -23,9 +23,10 @@ from cimend.logs import text
 from cimend.logs.redact import redact_text
 from cimend_ingest.fetch.forge import Forge
 from cimend_ingest.notices import Notice, RunCompleted
-from cimend_ingest.providers import Poll, github_webhooks
+from cimend_ingest.providers import Poll, github_webhooks, job_reports
 from cimend_ingest.providers.actions_artifacts import download, fix_of
 from cimend_ingest.providers.actions_endings import TIMED_OUT, invalid_file, time_out_by_duration
+from cimend_ingest.providers.actions_reports import RunReports
 from cimend_ingest.providers.github_polling import RepositoryPoll
 from cimend_ingest.records import Build, Failed, LogIsLate, Source
 from cimend_ingest.workflows import deployment_names, derive, files
@@ -92,6 +93,8 @@ class Actions:
         green = [job["name"] for job in jobs if job["conclusion"] == "success"]
         on_base = await _passing_on_base(api, listed["workflow_id"], run) if broken else set()
         changed = await self.forge.changed_files(source, run) if on_base else []
+        reports, wants_passed = RunReports(api, self.http, notice.run), source.settings.settings.reports_of_passed_jobs
+        began = (attempt or {}).get("run_started_at") or ""  # a re-run lists the jobs that it did not repeat
 
         for job in jobs:
             (name, leg), shown = workflow.name_and_leg(job["name"]), redact_text(job["name"])
@@ -99,7 +102,9 @@ class Actions:
             passed = tuple(redact_text(step["name"]) for step in steps if step["conclusion"] == "success")
             if job not in broken:
                 result = Result.PASSED if job["conclusion"] == "success" else Result.NOT_RUN
-                build.others.append(Job(name, result, leg, shown=shown))
+                has_news = wants_passed and result is Result.PASSED and job["started_at"] >= began
+                flaky = await job_reports.flaky_tests(shown, reports.of_passed(job)) if has_news else ()
+                build.others.append(Job(name, result, leg, shown=shown, flaky_tests=flaky))
                 continue
             step = next((s for s in steps if s["conclusion"] in ("failure", "timed_out", "cancelled")), None)
             log = logs[job["id"]]
@@ -119,6 +124,7 @@ class Actions:
                     follows_failure=workflow.needs_any(job["name"], stopped),
                     fix=fix,
                     why_no_fix=why_no_fix,
+                    evidence=await reports.of_failed(job, log, patient),
                 )
             )
         if attempt and not broken and (invalid := invalid_file(attempt, jobs, run, workflow)):

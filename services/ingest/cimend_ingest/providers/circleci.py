@@ -21,7 +21,7 @@ from cimend.http.responses import Refused
 from cimend.logs.redact import redact_text
 from cimend_ingest.fetch.forge import Forge
 from cimend_ingest.notices import Notice, WorkflowCompleted
-from cimend_ingest.providers import Poll, Unmapped
+from cimend_ingest.providers import Poll, Unmapped, circleci_reports, job_reports
 from cimend_ingest.records import Build, Failed, LogIsLate, Source, plain_check
 from cimend_ingest.workflows import deployment_names
 
@@ -140,11 +140,25 @@ class CircleCI:
         left = [job["name"] for job in jobs if job["status"] != "success"]
         deploys = deployment_names.by_name("workflow", [notice.name]) or deployment_names.by_name("job", left)
         build = Build(replace(await self._run(source, notice), deploys=deploys))
+        wants_passed = source.settings.settings.reports_of_passed_jobs
+        # A re-run lists the jobs that it did not repeat.
+        is_mixed = wants_passed and build.run.is_rerun
+        began = (await self.api.get(f"v2/workflow/{notice.workflow}"))["created_at"] if is_mixed else ""
         for job in jobs:
             if job["status"] in FAILED and job.get("job_number"):
                 build.failed.append(await self._failed(notice, job, patient))
-            else:
-                build.others.append(Job(job["name"], Result.PASSED if job["status"] == "success" else Result.NOT_RUN))
+                continue
+            result = Result.PASSED if job["status"] == "success" else Result.NOT_RUN
+            other = Job(job["name"], result)
+            if (
+                wants_passed
+                and result is Result.PASSED
+                and job.get("job_number")
+                and (job.get("started_at") or "") >= began
+            ):
+                fetching = circleci_reports.fetch(self.api, notice.slug, job["job_number"])
+                other = replace(other, flaky_tests=await job_reports.flaky_tests(other.name, fetching))
+            build.others.append(other)
         return build
 
     async def _run(self, source: Source, notice: WorkflowCompleted) -> Run:
@@ -192,6 +206,12 @@ class CircleCI:
             if patient and isinstance(trouble, Refused) and trouble.status == 404:
                 raise LogIsLate(f"the output of job {job['job_number']} is not there yet") from None
         failed = Job(job["name"], Result.FAILED, "", tuple(passed), step)
+        fetching = circleci_reports.fetch(self.api, notice.slug, job["job_number"])
         return Failed(
-            identity, failed, log, command.strip(), check=partial(plain_check, pipefail="pipefail" in shebang)
+            identity,
+            failed,
+            log,
+            command.strip(),
+            check=partial(plain_check, pipefail="pipefail" in shebang),
+            evidence=await job_reports.or_nothing(failed.name, fetching, patient),
         )

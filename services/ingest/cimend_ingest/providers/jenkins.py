@@ -1,12 +1,13 @@
 """A build of Jenkins."""
 
+import asyncio
 import base64
 import hmac
 import html
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -19,11 +20,12 @@ from cimend.config.settings import Settings
 from cimend.core.errors import Problem, Unavailable
 from cimend.core.values import Value
 from cimend.events.ci import Job, Merge, Result, Run
+from cimend.evidence.found import Evidence
 from cimend.http.client import HttpClient
 from cimend.logs.redact import redact_text
 from cimend_ingest.fetch.forge import Forge
 from cimend_ingest.notices import BuildCompleted, Notice
-from cimend_ingest.providers import Poll, Unmapped
+from cimend_ingest.providers import Poll, Unmapped, jenkins_reports, job_reports
 from cimend_ingest.records import Build, Failed, Source
 
 FAILED = ("FAILURE", "FAILED", "UNSTABLE")
@@ -164,13 +166,16 @@ class Jenkins(Api):
         ):
             return None
         if result == "SUCCESS":
-            return Build(run, others=[Job(name, Result.PASSED)])
+            wanted = source.settings.settings.reports_of_passed_jobs
+            flaky = await job_reports.flaky_tests(name, self._tests(path, None)) if wanted else ()
+            return Build(run, others=[Job(name, Result.PASSED, flaky_tests=flaky)])
 
         stages = (await self.json(f"{path}wfapi/describe")).get("stages", [])
         passed = tuple(stage["name"] for stage in stages if stage["status"] == "SUCCESS")
         parallel = b"[Pipeline] parallel" in console
         baseline = await self._find(f"{path.rstrip('/').rpartition('/')[0]}/lastSuccessfulBuild/consoleText")
         build, merge = Build(run), _merge_in(console, run.commit)
+        stage_ids = []  # of each failure
         for stage in (stage for stage in stages if stage["status"] in (*FAILED, "ABORTED" if timed_out else "")):
             nodes = (await self.json(f"{path}execution/node/{int(stage['id'])}/wfapi/describe")).get(
                 "stageFlowNodes", []
@@ -184,6 +189,7 @@ class Jenkins(Api):
                 log = (
                     html.unescape(re.sub(r"<[^<>]*>", "", own["text"])).encode(errors="replace") if use_own else console
                 )
+                stage_ids.append(str(stage["id"]))
                 job = Job(name, Result.FAILED, stage["name"] if parallel else "", passed, redact_text(stage["name"]))
                 build.failed.append(
                     Failed(f"jenkins {path} {stage['id']}", job, log, command, baseline=baseline, merge=lambda _: merge)
@@ -198,7 +204,16 @@ class Jenkins(Api):
                     merge=lambda _: merge,
                 )
             )
+        # Results are often recorded after the stage that made them. That is safe to assume only of a lone failure.
+        is_alone = len(build.failed) == 1 and not parallel
+        for position, stage_id in enumerate([None] if is_alone else stage_ids):
+            evidence = await job_reports.or_nothing(name, self._tests(path, stage_id), patient)
+            build.failed[position] = replace(build.failed[position], evidence=evidence)
         return build
+
+    async def _tests(self, path: str, stage: str | None) -> Evidence:
+        report = await self._find(f"{path}testReport/api/json", tree=jenkins_reports.FIELDS)
+        return await asyncio.to_thread(jenkins_reports.parse, report, stage)
 
     async def _run(
         self, source: Source, notice: BuildCompleted, listed: Any, job: str, branch: str | None

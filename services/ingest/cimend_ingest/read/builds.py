@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from cimend.events.catalogue import FailureDetected, JobsCancelled, JobsPassed
 from cimend.events.ci import Job, Result
 from cimend.events.findings import Reading
 from cimend.events.ids import FailureId
+from cimend.events.test_results import MAX_TESTS
+from cimend.evidence import merge
+from cimend.evidence.cleaning import Cleaner
 from cimend.logs import reader, steps, text
 from cimend.logs.redact import redact_text
 from cimend_ingest.read import job_fixes
@@ -47,7 +50,7 @@ def read(source: Source, build: Build) -> ReadBuild:
     facts, blobs = [], [each.log for each in own]
     for job, (failed, reading, log, baseline) in zip(jobs, own, strict=True):
         id, digest = FailureId(derive_id(source.key, failed.identity)), hashlib.sha256(log).hexdigest()
-        rest = tuple(other for other in finished if other is not job)[:MAX_LISTED_JOBS]
+        rest = tuple(replace(other, flaky_tests=()) for other in finished if other is not job)[:MAX_LISTED_JOBS]
         detected = FailureDetected(id, source.repository, build.run, job, reading, digest, jobs=rest)
         detected = _with_job_fix(_with_context(detected, failed, log.decode(errors="replace"), baseline), failed)
         facts.append(Fact(id, detected))
@@ -86,10 +89,18 @@ def _read_log(source: Source, failed: Failed) -> _ReadLog:
     log = text.clean(failed.log, failed.directory)
     baseline = text.clean(failed.baseline) if failed.baseline else None
     known = reader.Known(failed.command, failed.failing_line, baseline, source.settings.settings.rules)
-    reading = reader.read(log, known)
+    reading = _with_reports(reader.read(log, known), log, failed)
     if run_id := _reported_as(log, failed, reading):
         failed = dataclasses.replace(failed, identity=run_id)
     return _ReadLog(failed, reading, log.data, baseline.data if baseline else b"")
+
+
+def _with_reports(reading: Reading, log: text.Log, failed: Failed) -> Reading:
+    evidence = Cleaner(failed.directory)(failed.evidence)
+    if evidence.findings and not failed.step_wrote_reports:
+        step = steps.lay_out(log, failed.failing_line).failing
+        evidence = merge.of_step(evidence, b"\n".join(map(log.line, range(step.first, step.last + 1))))
+    return merge.merge(reading, evidence)
 
 
 def _reported_as(log: text.Log, failed: Failed, reading: Reading) -> str | None:
@@ -108,6 +119,7 @@ def _job(failed: Failed, reading: Reading) -> Job:
 
 def _passed(source: Source, build: Build) -> list[Fact]:
     passed = tuple(job for job in build.others if job.result is Result.PASSED)
+    passed = _with_bounded_tests(passed)
     partly = {
         job.name for job in (*(each.job for each in build.failed), *build.others) if job.result is not Result.PASSED
     }
@@ -115,6 +127,12 @@ def _passed(source: Source, build: Build) -> list[Fact]:
     return (
         [Fact(_id(source, build, "passed"), JobsPassed(source.repository, build.run, passed, whole))] if passed else []
     )
+
+
+def _with_bounded_tests(jobs: Sequence[Job]) -> tuple[Job, ...]:
+    """All of a run's passed jobs go into one event, which must fit into one message."""
+    share = max(MAX_TESTS // (sum(bool(job.flaky_tests) for job in jobs) or 1), 1)
+    return tuple(replace(job, flaky_tests=job.flaky_tests[:share]) for job in jobs)
 
 
 def _cancelled(source: Source, build: Build) -> list[Fact]:

@@ -1,0 +1,130 @@
+"""SARIF 2.1, in which linters and scanners write their results."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from cimend.core.errors import Problem
+from cimend.core.values import Value
+from cimend.events.location import Location
+from cimend.evidence.found import Evidence, Finding, NotAReport, combined
+
+MAX_RESULTS = 200_000
+LEVELS = ("error", "warning", "note")
+
+
+class _Object(Value, rename="camel"):
+    pass
+
+
+class _Text(_Object):
+    text: str | None = None
+
+
+class _Configuration(_Object):
+    level: str = "warning"
+
+
+class _Rule(_Object):
+    id: str = ""
+    default_configuration: _Configuration = _Configuration()
+    properties: dict[str, Any] | None = None
+
+
+class _Component(_Object):
+    name: str = ""
+    rules: tuple[_Rule, ...] | None = None
+
+
+class _Tool(_Object):
+    driver: _Component = _Component()
+    extensions: tuple[_Component, ...] = ()
+
+
+class _File(_Object):
+    uri: str = ""
+
+
+class _Region(_Object):
+    start_line: int | None = None
+
+
+class _Place(_Object):
+    artifact_location: _File = _File()
+    region: _Region = _Region()
+
+
+class _Location(_Object):
+    physical_location: _Place = _Place()
+
+
+class _Suppression(_Object):
+    status: str = "accepted"
+
+
+class _Result(_Object):
+    rule_id: str | None = None
+    kind: str = "fail"
+    level: str | None = None
+    baseline_state: str = "new"
+    message: _Text = _Text()
+    locations: tuple[_Location, ...] | None = None
+    suppressions: tuple[_Suppression, ...] | None = None
+
+    @property
+    def counts(self) -> bool:
+        is_suppressed = any(each.status == "accepted" for each in self.suppressions or ())
+        return self.kind == "fail" and self.baseline_state in ("new", "updated") and not is_suppressed
+
+
+class _Run(_Object):
+    tool: _Tool = _Tool()
+    results: tuple[msgspec.Raw, ...] | None = None  # counted before they are decoded
+
+
+class _Log(_Object):
+    runs: tuple[_Run, ...] | None = None
+
+
+def parse(json: str) -> Evidence:
+    try:
+        runs = msgspec.json.decode(json, type=_Log).runs
+        if runs is None:
+            raise NotAReport
+        if sum(1 + len(run.results or ()) for run in runs) > MAX_RESULTS:
+            raise Problem(f"the report has more than {MAX_RESULTS:,} results")
+        return combined(Evidence(findings=_findings(run)) for run in runs)
+    except msgspec.ValidationError as error:
+        raise Problem(f"the report is not SARIF 2.1: {error}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        is_cut = "truncated" in str(error)
+        raise Problem("the report is cut off" if is_cut else f"the report is not valid JSON: {error}") from None
+
+
+def _findings(run: _Run) -> tuple[Finding, ...]:
+    """Returns the results of the gravest level that the run has, since those are what made it fail."""
+    rules = {rule.id: rule for part in (run.tool.driver, *run.tool.extensions) for rule in part.rules or ()}
+    security = {id for id, rule in rules.items() if _is_security(rule)}
+    tool, decoder = run.tool.driver.name.lower().partition(" ")[0], msgspec.json.Decoder(_Result)
+    by_level: dict[str, list[Finding]] = {}
+    for result in map(decoder.decode, run.results or ()):
+        id = result.rule_id or ""
+        if result.counts:
+            level = result.level or rules.get(id, _Rule()).default_configuration.level
+            finding = Finding(tool, id, result.message.text or "", _location(result), id in security)
+            by_level.setdefault(level, []).append(finding)
+    return next((tuple(by_level[level]) for level in LEVELS if level in by_level), ())
+
+
+def _is_security(rule: _Rule) -> bool:
+    properties = rule.properties or {}
+    tags = properties.get("tags")
+    return "security-severity" in properties or (isinstance(tags, list) and "security" in tags)
+
+
+def _location(result: _Result) -> Location | None:
+    place = result.locations[0].physical_location if result.locations else _Place()
+    path = re.sub(r"^file:(?://)?(?:/(?=[A-Za-z]:))?", "", unquote(place.artifact_location.uri))
+    return Location(path, place.region.start_line) if path else None
