@@ -76,19 +76,19 @@ def lines(size: int, seed: int = 0) -> Iterator[bytes]:
 
 
 def race(logs: list[bytes]) -> None:
-    started = time.perf_counter()
+    started = time.process_time()
     for log in logs:
         reader.read(text.clean(log))
-    ours = time.perf_counter() - started
-    started = time.perf_counter()
+    ours = time.process_time() - started
+    started = time.process_time()
     for log in logs:
         miner = TemplateMiner(config=TemplateMinerConfig())
         for line in log.decode(errors="replace").split("\n"):
             miner.add_log_message(line)
-    theirs = time.perf_counter() - started
+    theirs = time.process_time() - started
     count = sum(log.count(b"\n") for log in logs)
     print(f"{len(logs)} logs, {count:,} lines: cimend {count / ours:,.0f} lines/s, drain3 {count / theirs:,.0f}")
-    print(f"  {theirs / ours:.1f} times drain3's rate (target 5)")
+    print(f"  {theirs / ours:.1f} times drain3's rate (target 14 on real logs)")
 
 
 def explain(name: str, contents: Iterator[bytes]) -> None:

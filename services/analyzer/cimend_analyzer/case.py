@@ -41,15 +41,15 @@ class Case:
 
     def conclude(self, diagnosis: Diagnosis | None = None) -> AnalysisCompleted:
         filed, diagnosis = self.filed, diagnosis or self.by_rules
-        if self.category and diagnosis.category not in (self.category, Category.SECURITY):
-            diagnosis = replace(diagnosis, category=self.category, source=BY_A_PERSON)
+        if self.category and diagnosis.without_guess.category not in (self.category, Category.SECURITY):
+            diagnosis = replace(diagnosis, category=self.category, source=BY_A_PERSON, is_guess=False)
         is_flaky, run = filed.suppressed_as is Standing.FLAKY, filed.failure.run
         standing = (
             Standing.NEW if filed.filing.suppression else filed.filing.standing
         )  # the suppression may have changed
         situation = Situation(
             diagnosis,
-            policy.tighten(self.settings, self.repository_settings.settings, diagnosis.category),
+            policy.tighten(self.settings, self.repository_settings.settings, diagnosis.without_guess.category),
             Standing.FLAKY if is_flaky else standing,
             self.repository_settings.problem,
             has_model=self.settings.has_model,

@@ -157,7 +157,7 @@ def _nothing_to_fix(subject: Subject) -> str | None:
     issue, last = subject.issue, subject.tracked.last
     if not issue.is_open:
         return "It is resolved already."
-    if Category.SECURITY in (subject.diagnosis and subject.diagnosis.category, subject.tracked.category):
+    if Category.SECURITY in (subject.diagnosis and subject.diagnosis.without_guess.category, subject.tracked.category):
         return "A security finding always needs a person."
     is_pushed = isinstance(issue.handling, Delivered) and isinstance(issue.fix, Landed)
     if is_pushed and last and last.run.commit == subject.seen.failure.run.commit:

@@ -94,7 +94,7 @@ def checked(text: str, model: str, log: bytes, by_rules: Diagnosis) -> Diagnosis
         raise BadAnswer(f"it is not a diagnosis: {error}") from None
     if not 0 <= answer.confidence <= 100:
         raise BadAnswer(f"its confidence is {answer.confidence}")
-    if by_rules.category is Category.SECURITY:
+    if by_rules.without_guess.category is Category.SECURITY:
         return by_rules
     headline_at = log.rfind(by_rules.evidence[0].encode(errors="replace")) if by_rules.evidence else -1
     lines = (_line_with(quote, log, headline_at if headline_at >= 0 else len(log)) for quote in answer.evidence[:12])

@@ -1,5 +1,6 @@
 """The one place that turns a diagnosis, a standing and a policy into fix, re-run or escalate."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -32,6 +33,7 @@ class Situation:
 
 def route(situation: Situation) -> Route:
     """Of several reasons not to fix, the one given is the one that a person most needs to hear."""
+    situation = dataclasses.replace(situation, diagnosis=situation.diagnosis.without_guess)
     rules = [rule for rule in RULES if not situation.asked or rule in BINDING]
     objections = [objection for rule in rules if (objection := rule(situation))]
     if objections and _tools_may_try(situation):

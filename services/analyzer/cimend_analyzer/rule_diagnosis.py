@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from cimend import checkers
 from cimend.config.settings import Analysis, Settings
 from cimend.events.ci import Check
-from cimend.events.enums import Category, Complexity
+from cimend.events.enums import Basis, Category, Complexity
 from cimend.events.findings import Diagnosis, FixStrategy, Reading
 from cimend.events.repository_settings import Tool
+from cimend.logs.confidence import MEASURED
 
 MANY_FILES = 20
-REPOSITORY_TOOL_CONFIDENCE = 90
 
 _APPROACHES = {
     Category.LINT: ("Change the code as the linter asks.", Complexity.LOW),
@@ -31,7 +31,7 @@ def by_rules(reading: Reading, check: Check | None = None, tools: Sequence[Tool]
     fixers = checkers.able_to_fix(reading, check.command if check else "", tools)
     if category is Category.UNKNOWN and fixers:
         # No rule knows this output, but the repository has said that the command is a tool with a fix mode.
-        category, confidence = Category.LINT, REPOSITORY_TOOL_CONFIDENCE
+        category, confidence = Category.LINT, MEASURED[Basis.KNOWN_TOOL]
 
     approach, complexity = _APPROACHES[category]
     if category is Category.LINT and fixers:
@@ -39,18 +39,20 @@ def by_rules(reading: Reading, check: Check | None = None, tools: Sequence[Tool]
     elif len(reading.files) > MANY_FILES:
         complexity = Complexity.HIGH
 
+    is_guess = category is Category.UNKNOWN and reading.guess is not Category.UNKNOWN
     evidence = tuple(line.text for line in reading.evidence)
     return Diagnosis(
-        category=category,
+        category=reading.guess if is_guess else category,
         root_cause=reading.summary or "The log says nothing about the cause.",
         confidence=confidence if evidence or reading.errors else 0,  # a report may name what the log does not
         evidence=evidence,
         fix_strategy=FixStrategy(approach, complexity, reading.files),
+        is_guess=is_guess,
     )
 
 
 def tool_can_fix(settings: Settings, reading: Reading, check: Check | None, tools: Sequence[Tool]) -> bool:
-    diagnosis = by_rules(reading, check, tools)
+    diagnosis = by_rules(reading, check, tools).without_guess
     is_sure = diagnosis.category is Category.LINT and diagnosis.confidence > settings.confidence_threshold
     return is_sure and bool(checkers.able_to_fix(reading, check.command if check else "", tools))
 

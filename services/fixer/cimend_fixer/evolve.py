@@ -65,7 +65,7 @@ def _evolve_orders(state: State, entry: Entry) -> State:
                 entry.time,
                 routed.failure,
                 event.issue,
-                event.diagnosis,
+                event.diagnosis.without_guess,
                 event.route,
                 state.settings,
                 routed.first_failure_id,

@@ -28,6 +28,15 @@ FIXABLE = (
 )
 
 
+class Basis(LenientEnum):
+    """What the rules' category rests on."""
+
+    KNOWN_TOOL = auto()  # a rule for the tool, in the failing step
+    GENERAL_RULE = auto()  # a weaker rule, or one outside the failing step
+    GUESS = auto()  # the error's wording, or the command
+    NONE = auto()
+
+
 class Complexity(LenientEnum):
     LOW = auto()
     MEDIUM = auto()

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from cimend.core.values import Value
-from cimend.events.enums import Action, Category, Complexity, Reason, Standing, Unproved
+from cimend.events.enums import Action, Basis, Category, Complexity, Reason, Standing, Unproved
 from cimend.events.ids import ForgeNumber, IssueNumber
 from cimend.events.location import Location as Location
 from cimend.events.test_results import TestResult
@@ -41,6 +43,9 @@ class Reading(Value):
     # At most MAX_TESTS, failed ones first. Without a report, `failed_tests` may name tests that are not here.
     tests: tuple[TestResult, ...] = ()
     log_fingerprint: str = ""  # that of the log alone, if a report has added errors
+    guess: Category = Category.UNKNOWN  # from the error's wording or the command, where `category` is unknown
+    basis: Basis = Basis.NONE
+    why: tuple[str, ...] = ()  # the headline was chosen: each completes "The line …"
 
     @property
     def has_headline(self) -> bool:
@@ -70,6 +75,12 @@ class Diagnosis(Value):
     evidence: tuple[str, ...]
     fix_strategy: FixStrategy
     source: str = BY_RULES  # or the name of the model that answered, or a person who changed the category
+    is_guess: bool = False  # no rule knows the output, and the category comes from its wording or the command
+
+    @property
+    def without_guess(self) -> "Diagnosis":
+        """A guess is shown to people, but decides nothing: `npm test` may well run a linter."""
+        return replace(self, category=Category.UNKNOWN, confidence=0, is_guess=False) if self.is_guess else self
 
 
 class Usage(Value):

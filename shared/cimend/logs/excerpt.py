@@ -46,16 +46,17 @@ class Surroundings:
 
 
 def cost(log: Log, number: int) -> int:
-    return min(len(log.text(number)), LINE_COST_CAP) + 1
+    line = log.line(number)
+    return min(len(line if line.isascii() else log.text(number)), LINE_COST_CAP) + 1
 
 
 def select(around: Surroundings, hits: Sequence[Hit], headline: int | None, budget: int) -> tuple[LineRange, ...]:
-    log, failing = around.log, around.layout.failing
+    log, failing, count = around.log, around.layout.failing, around.log.count
     # (-heat, line, direction, whether still in the block, the heat to pass on, the decay beyond the block)
     frontier: list[tuple[float, int, int, bool, float, float]] = []
 
     def offer(heat: float, number: int, direction: int, in_block: bool, decay: float) -> None:
-        if 1 <= number <= log.count:
+        if 1 <= number <= count:
             heapq.heappush(frontier, (-heat, number, direction, in_block, heat, decay))
 
     def source(heat: float, number: int) -> None:
@@ -77,29 +78,30 @@ def select(around: Surroundings, hits: Sequence[Hit], headline: int | None, budg
 
     taken: dict[int, float] = {}
     walked: set[tuple[int, int]] = set()
-    repeats: Counter[bytes] = Counter()
+    repeats: dict[bytes, int] = {}
     deferred: set[tuple[int, int]] = set()
     while frontier and budget > 0 and len(walked) + len(deferred) < MAX_WALKED:
         warmth, number, direction, in_block, heat, decay = heapq.heappop(frontier)
         if (number, direction) in walked:
             continue
         line = log.line(number)
+        form = shape(line)
         if line and number not in taken and (number, direction) not in deferred and -warmth < HEADLINE_HEAT:
             # A low-value line is requeued at a lower priority, but most of the heat passes on to the lines beyond it.
-            weight = _line_weight(around, number, line, repeats[shape(line)])
+            weight = _line_weight(around, number, line, repeats.get(form, 0))
             if weight < 1:
                 deferred.add((number, direction))
                 heapq.heappush(frontier, (warmth * weight, number, direction, in_block, heat * weight, decay))
                 offer(heat * min(decay, 0.95), number + direction, direction, False, decay)
                 continue
         walked.add((number, direction))
-        if number not in taken and (len(line) <= SHORT or repeats[shape(line)] < MAX_REPEATS):
+        if number not in taken and (len(line) <= SHORT or repeats.get(form, 0) < MAX_REPEATS):
             if (price := cost(log, number)) > budget:
                 budget -= len(taken) > 0  # so that the search ends
                 continue
             budget -= price
             taken[number] = -warmth
-            repeats[shape(line)] += 1
+            repeats[form] = repeats.get(form, 0) + 1
         following = log.line(number + direction)
         in_block = in_block and (not following or bool(_BLOCK_GOES_ON.match(following)))
         left = 0.999 if not following else (FRAME if _FRAME.match(following) else IN_BLOCK) if in_block else decay

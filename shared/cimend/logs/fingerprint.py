@@ -1,7 +1,7 @@
 """Fingerprints, which decide whether two failures are the same."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cimend.core.values import derive_id
 from cimend.logs.hits import Hit
@@ -9,25 +9,28 @@ from cimend.logs.shapes import essence
 from cimend.logs.text import Log
 
 # Fingerprints are stored. Raise this with any change that gives an old log a new one.
-VERSION = 1
+VERSION = 2
 CONTEXT_LINES = 2
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
 
 
-def fingerprint(log: Log, headline: int | None, causes: Sequence[Hit], command: str) -> str:
-    """Hashes the set of the causes' keys, so that neither their order nor their repetition matters."""
+def keys(log: Log, causes: Sequence[Hit], lines: Sequence[int], diff: Sequence[int]) -> set[str]:
+    """One key for each error: those of a known tool, or else a diff's changes, or else the lines that were chosen."""
     if causes:
-        keys = {_key(log, hit) for hit in causes}
-    elif headline:
-        keys = {_with_context(log, headline)}
-    else:
-        keys = {essence(command)}  # it failed without any output, so only the command identifies it
-    return f"{VERSION}:{derive_id(*sorted(keys))}"
+        return {_key(log, hit) for hit in causes}
+    if changes := {essence(text) for text in map(log.text, diff) if text.startswith(("-", "+"))}:
+        return changes
+    return {_with_context(log, number) for number in lines}
 
 
-def each(log: Log, causes: Sequence[Hit]) -> list[str]:
-    return sorted({derive_id(_key(log, hit))[:8] for hit in causes})
+def of(keys: Collection[str], command: str) -> str:
+    """Neither the errors' order nor their repetition matters. With no output, only the command identifies it."""
+    return f"{VERSION}:{derive_id(*sorted(keys or [essence(command)]))}"
+
+
+def each(keys: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(derive_id(key)[:8] for key in keys))
 
 
 def _key(log: Log, hit: Hit) -> str:

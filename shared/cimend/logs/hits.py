@@ -1,7 +1,7 @@
 """The lines of a log that match a rule, each scored by how likely it is to be the cause."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from cimend.events.enums import Category
@@ -33,7 +33,16 @@ class Hit:
 
 
 class Finder:
-    def __init__(self, log: Log, rulebook: Rulebook, layout: Layout, command: str, baseline: Baseline) -> None:
+    def __init__(
+        self,
+        log: Log,
+        rulebook: Rulebook,
+        layout: Layout,
+        command: str,
+        baseline: Baseline,
+        without: Collection[str] = (),
+    ) -> None:
+        self._without = without
         self._log, self._rulebook, self._layout, self._baseline = log, rulebook, layout, baseline
         self._command = command.encode(errors="replace")
         self._seen: dict[str, bool] = {}
@@ -52,8 +61,7 @@ class Finder:
         return hits
 
     def is_noise(self, line: bytes) -> bool:
-        rules = self._rulebook.matching(line)
-        return bool(rules) and self._is_noise[rules[0]]
+        return self._rulebook.is_noise(line)
 
     def names_fault(self, number: int) -> bool:
         """Returns whether the line mentions an infrastructure fault, as a tool's error may quote a network error."""
@@ -68,7 +76,7 @@ class Finder:
         lasts: dict[tuple[bool, int], deque[tuple[int, list[int]]]] = {}
         for block in self._log.blocks:
             for position, indices in self._rulebook.scan(block.data.split(b"\n")):
-                best = next((index for index in indices if not rules[index].seen or self._is_on(rules[index])), None)
+                best = next((index for index in indices if self._is_on(rules[index])), None)
                 if best is None or self._is_noise[best]:
                     continue
                 number = block.first + position
@@ -82,6 +90,8 @@ class Finder:
             yield from group
 
     def _is_on(self, rule: Rule) -> bool:
+        if rule.tool in self._without:
+            return False
         if rule.seen and rule.seen not in self._seen:
             pattern = patterns.compile(f"(?m){rule.seen}")
             texts = (self._command, *(block.data for block in self._log.blocks))

@@ -37,7 +37,7 @@ def fields(match: Match) -> dict[str, str]:
 
 
 def _text(value: str | bytes) -> str:
-    return value if isinstance(value, str) else value.decode(errors="ignore")
+    return value if isinstance(value, str) else value.decode(errors="replace")
 
 
 def any_of(patterns: Sequence[str]) -> Callable[[bytes], list[int]]:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from cimend.core.errors import Problem
-from cimend.events.enums import Category
-from cimend.events.findings import Line, Location, Reading
+from cimend.events.enums import Basis, Category
+from cimend.events.findings import Line, LineRange, Location, Reading
 from cimend.events.repository_settings import Role, Rule
-from cimend.logs import diffs, excerpt, fingerprint, patterns, steps, verdict
+from cimend.events.test_results import MAX_TESTS, TestOutcome, TestResult
+from cimend.logs import confidence, diffs, excerpt, fingerprint, guess, patterns, ranker, steps, unknown_tool, verdict
 from cimend.logs.hits import Finder, Hit
 from cimend.logs.rules import expression, rulebook
+from cimend.logs.scan import Known as Known
+from cimend.logs.scan import scan
 from cimend.logs.shapes import Baseline
 from cimend.logs.text import Log, clean
 
@@ -26,53 +28,44 @@ _WORKSPACE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Known:
-    """What the caller knows beyond the log."""
-
-    command: str = ""
-    failing_line: int | None = None  # any line of the failing step
-    baseline: Log | None = None  # of the same job, when it last passed
-    rules: tuple[Rule, ...] = ()  # the repository's own
-
-
-def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
-    layout, baseline = steps.lay_out(log, known.failing_line), Baseline(known.baseline)
-    command = known.command or layout.failing.command
-    finder = Finder(log, rulebook(known.rules), layout, command, baseline)
-    hits = finder.hits()
-
-    last_output = _last_output_line(log, layout, hits, finder, baseline)
-    lead = verdict.headline_of(hits, layout, last_output)
-    headline = lead.number if lead else last_output
+def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
+    found = scan(whole, known)
+    log, layout, hits = found.log, found.layout, found.hits
+    weights = known.weights or ranker.trained()
+    lead = verdict.known_lead(hits, layout)
+    ranked = [] if lead else ranker.rank(found.candidates(), weights)
+    headline = lead.number if lead else ranked[0].number if ranked else None
+    lead = lead or next((hit for hit in hits if hit.number == headline), None)
     errors = verdict.errors_of(hits, lead)
     causes = verdict.causes_of(hits, lead, errors)
-    category, confidence = verdict.classify(hits, lead, bool(lead and finder.names_fault(lead.number)))
-    around = excerpt.Surroundings(log, layout, baseline, finder.is_noise)
+    chosen = unknown_tool.errors(log, layout.failing, hits, ranked) if ranked and not causes else []
+    category, basis = verdict.classify(hits, lead, bool(lead and found.finder.names_fault(lead.number)))
+    around = excerpt.Surroundings(whole, layout, found.baseline, found.finder.is_noise)
+    ranges = excerpt.select(around, hits, headline, budget)
+    diff = _diff(log, ranges, headline, lead, category)
+    evidence = _evidence(log, headline, lead, errors, chosen)
+    guessed = Category.UNKNOWN
+    if category is Category.UNKNOWN:
+        likeliest = (*evidence[:2], *(each.number for each in ranked))
+        guessed = guess.category([log.line(n) for n in dict.fromkeys(likeliest)], found.command, layout.failing.name)
+        basis = Basis.NONE if guessed is Category.UNKNOWN else Basis.GUESS
+    keys = fingerprint.keys(log, causes, chosen or [headline] if headline else [], diff)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 
-    ranges = excerpt.select(around, hits, headline, budget)
-    # A test's diff is of values, and a linter that names a rule has said what is wrong.
-    is_lint = category is Category.LINT
-    may_diff = category is Category.UNKNOWN or (is_lint and not (lead and {"line", "code"} <= lead.found.keys()))
-    diff = (
-        diffs.around(log, ranges, (headline, lead.last if lead else headline), is_lint) if headline and may_diff else []
-    )
-
     def line(number: int) -> Line:
-        return Line(number, log.text(number)[:TEXT_CHARACTERS])
+        return Line(number, whole.text(number)[:TEXT_CHARACTERS])
 
     return Reading(
-        fingerprint=fingerprint.fingerprint(log, headline, causes, command),
+        fingerprint=fingerprint.of(keys, found.command),
         headline=line(headline) if headline else None,
         excerpt=ranges,
-        evidence=tuple(map(line, _evidence(log, headline, lead, errors))),
+        evidence=tuple(map(line, evidence)),
         category=category,
-        confidence=confidence,
+        confidence=confidence.of(guessed if basis is Basis.GUESS else category, basis),
         tools=tuple(dict.fromkeys(hit.rule.tool for hit in ([lead, *errors] if lead and errors else ()))),
-        summary=_summary(log, headline, lead, errors),
+        summary=_summary(log, layout.failing, headline, lead, errors),
         errors=len(errors),
-        causes=tuple(fingerprint.each(log, causes)) if len(causes) <= MAX_LISTED else (),
+        causes=fingerprint.each(keys) if len(keys) <= MAX_LISTED and lead else (),
         failed_tests=_failed_tests(tested)[:MAX_LISTED],
         locations=_locations(errors)[:MAX_LISTED],
         step=layout.failing.name[:TEXT_CHARACTERS],
@@ -80,32 +73,38 @@ def read(log: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         left_out=log.left_out,
         passing=verdict.is_passing(hits, category),
         diff=tuple(map(line, diff)),
+        tests=tuple(TestResult(name[:TEXT_CHARACTERS], TestOutcome.FLAKY) for name in found.flaky_tests[:MAX_TESTS]),
+        guess=guessed,
+        basis=basis,
+        why=ranker.reasons(ranked[0], weights) if ranked else (f"matches a rule for {lead.rule.tool}",) if lead else (),
     )
 
 
-def _last_output_line(
-    log: Log, layout: steps.Layout, hits: Sequence[Hit], finder: Finder, baseline: Baseline
-) -> int | None:
-    """Returns the step's last line that is not noise or a generic summary: the headline if no rule knows the tool."""
-    generic = {hit.number for hit in hits if hit.rule.role is Role.SUMMARY}
-    step = layout.failing
-    numbers = (n for n in range(step.last, max(step.output, step.last - 300) - 1, -1) if layout.relevance(n) == 1)
-    said = [n for n in numbers if n not in generic and re.search(rb"[^\W\d]{2}|[\x80-\xff]", log.line(n))]
-    fresh = (n for n in said if not finder.is_noise(log.line(n)) and log.line(n) not in baseline)
-    return next(fresh, None)
+def _diff(
+    log: Log, ranges: Sequence[LineRange], headline: int | None, lead: Hit | None, category: Category
+) -> list[int]:
+    """A test's diff is of values, and a linter that names a rule has said what is wrong."""
+    is_lint = category is Category.LINT
+    may_diff = category is Category.UNKNOWN or (is_lint and not (lead and {"line", "code"} <= lead.found.keys()))
+    if not (headline and may_diff):
+        return []
+    return diffs.around(log, ranges, (headline, lead.last if lead else headline), is_lint)
 
 
-def _evidence(log: Log, headline: int | None, lead: Hit | None, errors: Sequence[Hit]) -> list[int]:
+def _evidence(
+    log: Log, headline: int | None, lead: Hit | None, errors: Sequence[Hit], chosen: Sequence[int]
+) -> list[int]:
     if not headline:
         return []
     numbers = [headline, *([lead.last] if lead else [])]
     numbers += [number for hit in errors for number in (hit.number, hit.last)]
     if not errors:
+        numbers += chosen[:2]
         numbers += [n for n in range(headline + 1, headline + 4) if log.line(n)[:1].isspace()]
-    return list(dict.fromkeys(numbers))[:MAX_EVIDENCE]
+    return list(dict.fromkeys([*numbers, *chosen]))[:MAX_EVIDENCE]
 
 
-def _summary(log: Log, headline: int | None, lead: Hit | None, errors: Sequence[Hit]) -> str:
+def _summary(log: Log, step: steps.Step, headline: int | None, lead: Hit | None, errors: Sequence[Hit]) -> str:
     if not headline:
         return (log.unreadable or "").capitalize()
     found = lead.found if lead else {}
@@ -116,6 +115,8 @@ def _summary(log: Log, headline: int | None, lead: Hit | None, errors: Sequence[
         place = ":".join(filter(None, (_path(found["file"]), found.get("line"))))
         what = " ".join(filter(None, (found.get("code"), found.get("message"))))
         said = f"{place}: {what or f'{lead.rule.tool} rejects it'}"
+    elif above := unknown_tool.heading(log, step, headline):
+        said = f"{_path(log.text(above)).rstrip(':')}: {said}"
     others = len(_failed_tests(errors) or _locations(errors)) - 1
     return said[:TEXT_CHARACTERS] + (f" (and {others} more)" if others > 0 else "")
 

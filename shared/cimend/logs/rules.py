@@ -13,8 +13,8 @@ import msgspec
 from cimend.events.repository_settings import Role, Rule
 from cimend.logs import patterns
 
-# What CI, task runners and compose put before a tool's own line.
-_PREFIX = r"^(?:##\[(?:error|warning)\]|[\w.-]+-\d+ +\| |[\w@/.-]+:(?:test|lint|build|typecheck)[\w:-]*: )?"
+# What a problem matcher on GitHub Actions puts before a tool's own line.
+_PREFIX = r"^(?:##\[(?:error|warning)\])?"
 
 
 # A matcher, and the index in the rulebook of each of its patterns.
@@ -29,6 +29,10 @@ class Rulebook:
 
     def matching(self, line: bytes) -> list[int]:
         return sorted(_matching((*self.signal, *self.noise), line))
+
+    def is_noise(self, line: bytes) -> bool:
+        noise = _matching(self.noise, line)
+        return bool(noise) and min(noise) < min(_matching(self.signal, line), default=len(self.rules))
 
     def scan(self, lines: Sequence[bytes]) -> Iterator[tuple[int, list[int]]]:
         """Yields each position in `lines` that matches a rule other than noise, with all its rules in order."""

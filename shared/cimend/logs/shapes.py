@@ -1,6 +1,7 @@
 """Lines with what varies from run to run taken out."""
 
 import re
+from functools import lru_cache
 
 from cimend.logs.text import Log
 
@@ -42,7 +43,11 @@ def shape(line: bytes) -> bytes:
 
 def essence(text: str) -> str:
     """Returns an error message without the details of the machine, the run or the position in the file."""
-    text = text[:400]
+    return _essence(text[:400])
+
+
+@lru_cache(maxsize=1024)  # errors repeat their files and their messages
+def _essence(text: str) -> str:
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)
     return " ".join(text.split())

@@ -78,7 +78,7 @@ def _markers(log: Log) -> Iterator[tuple[int, str]]:
                 continue
             number += block.data.count(b"\n", position, start)
             position = start
-            yield number, block.data[start : start + 400].partition(b"\n")[0].decode(errors="ignore")
+            yield number, block.data[start : start + 400].partition(b"\n")[0].decode(errors="replace")
 
 
 def _lines(log: Log, first: int, until: Callable[[str], bool]) -> list[str]:
@@ -188,7 +188,7 @@ def _jenkins(log: Log, markers: Markers) -> Layout | None:
 def _last_traced(log: Log, first: int, last: int) -> str:
     """Jenkins runs scripts with `sh -xe`, so the last command that was echoed is the one that failed."""
     traced = (log.line(n) for n in range(last, max(first, last - 100_000) - 1, -1))
-    return next((line[2:].decode(errors="ignore") for line in traced if line.startswith(b"+ ")), "")
+    return next((line[2:].decode(errors="replace") for line in traced if line.startswith(b"+ ")), "")
 
 
 def _circleci(log: Log, markers: Markers) -> Layout | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cimend.events.enums import Category
+from cimend.events.enums import Basis, Category
 from cimend.events.repository_settings import Role
 from cimend.logs.hits import Hit
 from cimend.logs.rules import weight_of
@@ -10,25 +10,13 @@ from cimend.logs.steps import Layout
 
 PEERS = 0.85  # hits within this share of the best score are equally good
 KNOWN = 6  # a rule of less weight is a guess, even if it has a category
-LAST_LINE_SCORE = 1.2  # the score of a step's last line, whatever it says
+LEAST_SCORE = 1.2  # which an error that the baseline has too does not reach outside the failing step
 # The share of its score that a distant hit keeps; the lines that halve the rest.
 FAR_ERROR, FAR_HINT, HALF_DISTANCE = 0.4, 0.25, 40
 CLUSTER_GAP = 15  # lines between errors of no known tool that still belong together
 CONFIDENT = 4  # the score that a known tool's error must still have after weighting by step and baseline
 NEARBY = 60
 
-CONFIDENCE = {
-    Category.LINT: 95,
-    Category.SECURITY: 95,
-    Category.TYPE: 90,
-    Category.INFRA: 90,
-    Category.COMPILE: 85,
-    Category.DEPENDENCY: 85,
-    Category.CONFIG: 75,
-    Category.DEPLOY: 75,
-    Category.TEST: 70,  # the rules can say which test fails, but not why
-    Category.UNKNOWN: 0,
-}
 # A fault of the machine or the network explains these, where it would not explain a failing test.
 _EXPLAINED_BY_INFRA = (None, Category.DEPENDENCY, Category.DEPLOY, Category.CONFIG)
 
@@ -37,18 +25,12 @@ def is_of_known_tool(hit: Hit) -> bool:
     return hit.rule.category is not None and weight_of(hit.rule) >= KNOWN
 
 
-def headline_of(hits: Sequence[Hit], layout: Layout, last_output: int | None) -> Hit | None:
-    """Returns the hit that best explains the failure, or None if the step's last line is better than any."""
-    scored = [(_headline_score(hit, layout), hit) for hit in hits if hit.rule.role is not Role.SUMMARY]
-    best = max((score for score, _ in scored), default=0)
-    if not scored or (best < LAST_LINE_SCORE and last_output):
-        return None
-    peers = [hit for score, hit in scored if score >= best * PEERS]
-    if known := list(filter(is_of_known_tool, peers)):
-        return max(known, key=lambda hit: hit.score)  # on a tie, the first
-    # The first of the last cluster: a cause comes before its consequences.
-    last = peers[-1]
-    return cluster_of(last, [hit for score, hit in scored if hit.score >= last.score and score >= best / 2])[0]
+def known_lead(hits: Sequence[Hit], layout: Layout) -> Hit | None:
+    """Returns the first error of a known tool, unless some other line is a much likelier cause."""
+    best = max((_headline_score(hit, layout) for hit in hits if hit.rule.role is not Role.SUMMARY), default=0)
+    known = [hit for hit in hits if hit.rule.role is not Role.SUMMARY and is_of_known_tool(hit)]
+    lead = max(known, key=lambda hit: hit.score, default=None)  # on a tie, the first
+    return lead if lead and lead.score >= max(best * PEERS, LEAST_SCORE) else None
 
 
 def _headline_score(hit: Hit, layout: Layout) -> float:
@@ -79,11 +61,13 @@ def errors_of(hits: Sequence[Hit], headline: Hit | None) -> list[Hit]:
 
 
 def causes_of(hits: Sequence[Hit], headline: Hit | None, errors: Sequence[Hit]) -> list[Hit]:
-    """Returns the hits that make up the failure. Others vary between runs, like a download that was retried."""
-    if not headline or headline.rule.category is Category.INFRA or not headline.is_error:
-        return [headline] if headline else []
-    if errors:
+    """Returns the hits that make up a known failure. Others vary between runs, like a download that was retried."""
+    if not headline or not (errors or headline.found):
+        return []
+    if errors and headline.is_error and headline.rule.category is not Category.INFRA:
         return [hit for hit in errors if hit.rule.category is not Category.INFRA]
+    if headline.rule.category is Category.INFRA or not headline.is_error:
+        return [headline]
     return cluster_of(headline, [hit for hit in hits if hit.rule is headline.rule])
 
 
@@ -93,27 +77,28 @@ def is_passing(hits: Sequence[Hit], category: Category) -> bool:
     return category is Category.INFRA and not faults & {"disk", "memory", "time-out"}
 
 
-def classify(hits: Sequence[Hit], headline: Hit | None, headline_is_fault: bool) -> tuple[Category, int]:
+def classify(hits: Sequence[Hit], headline: Hit | None, headline_is_fault: bool) -> tuple[Category, Basis]:
     sure = [hit for hit in hits if hit.rule.category and hit.score >= CONFIDENT]
     if any(hit.rule.category is Category.SECURITY for hit in sure):
-        return Category.SECURITY, CONFIDENCE[Category.SECURITY]
+        return Category.SECURITY, Basis.KNOWN_TOOL
     category = headline.rule.category if headline else None
     was_killed = any(hit.rule.category is Category.INFRA and hit.rule.role is Role.SUMMARY for hit in sure)
     if (was_killed and not category) or (headline_is_fault and category in _EXPLAINED_BY_INFRA):
-        return Category.INFRA, CONFIDENCE[Category.INFRA]
+        return Category.INFRA, Basis.KNOWN_TOOL
     if not headline:
-        return Category.UNKNOWN, 0
+        return Category.UNKNOWN, Basis.NONE
     faults = [hit for hit in hits if hit.rule.category is Category.INFRA and hit.score >= CONFIDENT / 2]
     if (
         category in _EXPLAINED_BY_INFRA
         and not headline.rule.conclusive
         and any(abs(hit.number - headline.number) <= NEARBY for hit in faults)
     ):
-        return Category.INFRA, CONFIDENCE[Category.INFRA]
+        return Category.INFRA, Basis.KNOWN_TOOL
     if not category:
         near = [hit for hit in hits if hit.rule.category and hit.number >= headline.number and hit.score >= 2]
-        return (near[0].rule.category or Category.UNKNOWN, 50) if near else (Category.UNKNOWN, 0)
-    # Several kinds of failure at once, or one outside the failing step, leave room for doubt.
-    mixed = len({hit.rule.category for hit in sure if hit.is_error} - {Category.INFRA}) > 1
-    doubt = 10 * mixed + 30 * (headline.score < CONFIDENT)
-    return category, CONFIDENCE[category] - doubt
+        return (
+            (near[0].rule.category or Category.UNKNOWN, Basis.GENERAL_RULE) if near else (Category.UNKNOWN, Basis.NONE)
+        )
+    return category, Basis.KNOWN_TOOL if is_of_known_tool(
+        headline
+    ) and headline.score >= CONFIDENT else Basis.GENERAL_RULE

@@ -26,6 +26,8 @@ def verdict(diagnosis: Diagnosis) -> str:
     kind = KINDS[diagnosis.category]
     if is_by_model(diagnosis):
         return f"{kind}, says {diagnosis.source} ({diagnosis.confidence}% sure)"
+    if diagnosis.is_guess:
+        return f"probably {kind}, though cimend does not know the tool"
     if diagnosis.source == BY_A_PERSON:
         return f"{kind}, as a maintainer has said"
     return "output that cimend does not recognise" if diagnosis.category is Category.UNKNOWN else kind

@@ -83,7 +83,7 @@ def _steps(history: FailureHistory, command_line: CommandLine) -> Iterator[Advic
     elif advice := _ANYWHERE.get(reason) or (_ON_GITHUB.get(reason) if history.on_github else None):
         yield advice
     elif history.on_github and history.analysis and not given:
-        diagnosis = history.analysis.diagnosis
+        diagnosis = history.analysis.diagnosis.without_guess
         if diagnosis.category not in FIXABLE and reason in (Reason.LOW_CONFIDENCE, Reason.NOT_FIXABLE):
             yield _RECATEGORISE
         elif reason in _WORTH_A_HINT and (is_by_model(diagnosis) or any(each.usage for each in history.attempts)):
@@ -93,7 +93,7 @@ def _steps(history: FailureHistory, command_line: CommandLine) -> Iterator[Advic
 def _in_a_checkout(history: FailureHistory, has_just_run: bool) -> Iterator[Advice]:
     """The command that fixes it or, where none is known, the one that shows it."""
     analysis, check = history.analysis, history.failure.check
-    category = analysis.diagnosis.category if analysis else Category.UNKNOWN
+    category = analysis.diagnosis.without_guess.category if analysis else Category.UNKNOWN
     if category in _NOT_IN_THE_CODE or history.reason in (Reason.FLAKY, Reason.PASSING_FAULT):
         return
     # Once cimend has run the tools, what they did counts for more than what they were expected to do.

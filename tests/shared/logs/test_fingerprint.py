@@ -49,4 +49,4 @@ def test_another_failure_gets_another(one, other):
 
 
 def test_a_stored_fingerprint_changes_only_with_its_version():
-    assert read(PYTEST).fingerprint == "1:3b75836f4f5705c96ba2"
+    assert read(PYTEST).fingerprint == "2:3b75836f4f5705c96ba2"

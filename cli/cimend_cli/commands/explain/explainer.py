@@ -104,7 +104,7 @@ def _explain(
     diagnosis = by_rules(reading, Check(reading.command), repository_settings.tools)
     if needs_model(settings, reading, Check(reading.command), repository_settings.tools):
         diagnosis = _ask_model(settings, path, log, reading, diagnosis)
-    limits = policy.tighten(settings, repository_settings, diagnosis.category)
+    limits = policy.tighten(settings, repository_settings, diagnosis.without_guess.category)
     situation = Situation(diagnosis, limits, passing_fault=reading.passing, has_check=bool(reading.command))
     routed = route(replace(situation, has_model=settings.has_model))
     command = fix_command(None, reading, repository_settings)
@@ -141,6 +141,7 @@ def _as_json(path: str, reading: Reading, diagnosis: Diagnosis, routed: Route) -
     result = {
         "path": path,
         "headline": reading.headline and reading.headline.number,
+        "why": reading.why,
         "excerpt": reading.excerpt,
         "fingerprint": reading.fingerprint,
         "step": reading.step or None,
@@ -170,6 +171,8 @@ def _show(
     if reading.step:
         output.row("step", reading.step)
     output.row("cause", diagnosis.root_cause)
+    if reading.why and not reading.errors:
+        output.row("why", f"line {reading.headline and reading.headline.number} {', '.join(reading.why)}")
     for position, test in enumerate(reading.failed_tests[:SHOWN_TESTS]):
         output.row("" if position else "tests", test)
     for position, flaky in enumerate(Evidence(reading.tests).flaky[:SHOWN_TESTS]):

@@ -116,7 +116,7 @@ class _Job:
 
     async def _result(self, worktree: JobWorktree) -> Result:
         plan, reading = self.plan, self.run.reading
-        diagnosis = by_rules(reading, plan.failing, plan.settings.tools)
+        diagnosis = by_rules(reading, plan.failing, plan.settings.tools).without_guess
         limits = policy.tighten(self.settings, plan.settings, diagnosis.category)
         routed = route(Situation(diagnosis, limits, has_model=self.settings.has_model))
         if not self.run.has_verdict and not reading.locations:

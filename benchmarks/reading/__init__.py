@@ -1,0 +1,1 @@
+"""How well the log reader does on labelled logs, above all on those of tools that it has no rules for."""

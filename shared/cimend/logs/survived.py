@@ -1,0 +1,115 @@
+"""Errors that the step survived, and that so cannot be why it failed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cimend.events.repository_settings import Role
+from cimend.logs import patterns
+from cimend.logs.fingerprint import test_name
+from cimend.logs.hits import Hit
+from cimend.logs.steps import Layout
+from cimend.logs.text import Log
+
+MAX_SECTION_LINES, MAX_MENTIONS = 500, 2000
+LABELLED = 5  # the score of a line that only calls itself an error; a crash has more
+LAST_LINES, WENT_ON_LINES = 8, 20
+
+# How runners say that a test passed when they ran it again: on the test's own line, or in a heading above a list.
+_PASSED_AGAIN = (
+    r"(?m)^.*(?:\bFLAKY \d+/\d+|\bTRY \d+ PASS|^PASS .*\(re-run \d+\)|\(passed on retry|\(retry #\d+\) passed).*"
+)
+_FLAKY_HEADING = r"(?m)^(?:\[WARN(?:ING)?\] )?(?:Flakes|Flaked tests): *$|^ +\d+ flaky$"
+_SECTION_END = re.compile(r"Tests run: |^ +\d+ (?:passed|failed|skipped|did not run)")
+# A shell's trace of a command, unless that only tidies up or reports.
+_TRACED = re.compile(
+    rb"\++ (?!(?:echo|exit|return|set|cd|rm|cat|popd|true|test|trap|kill|sleep|tail)\b|.* (?:kill|rm|stop|logs|down)\b)"
+    rb"[a-z./][\w./-]*(?: [^=]|$)"
+)
+# A wrapper's own error only repeats that something in it failed.
+_WRAPS = re.compile(r"(?i)exit|status|\bcode\b|fail|returned|command|process|execut|task|errors\b|test|build|compil")
+
+
+def without_flakes(log: Log, layout: Layout, hits: list[Hit]) -> tuple[list[Hit], tuple[str, ...]]:
+    """Returns the hits that remain, and the tests that passed when their runner tried them again."""
+    flaky = _passed_again(log, layout, hits)
+    # A flaky test's own output goes too.
+    lines = {number for hit in flaky for number in range(hit.number, hit.last + 1)}
+    names = dict.fromkeys(test_name(hit) or "" for hit in flaky if not hit.rule.brief)
+    return [hit for hit in hits if hit.number not in lines], tuple(names)
+
+
+def narrowed(log: Log, layout: Layout, hits: Sequence[Hit]) -> Layout:
+    """If the step went on after its earlier errors, it starts where it went on, and the hits before count for less."""
+    if not (start := _last_failure(log, layout, hits)):
+        return layout
+    narrower = replace(layout, failing=replace(layout.failing, first=start, output=start))
+    for hit in hits:
+        hit.score *= narrower.relevance(hit.number) / layout.relevance(hit.number)
+    return narrower
+
+
+def _passed_again(log: Log, layout: Layout, hits: Sequence[Hit]) -> list[Hit]:
+    tests = [hit for hit in hits if "test" in hit.found and layout.relevance(hit.number) == 1]
+    if not tests:
+        return []
+    said = [set(_words(line)) for line in list(_mentions(log, tests[0].number, layout.failing.last))[:MAX_MENTIONS]]
+    index: dict[str, list[set[str]]] = {}
+    for words in said:
+        for word in words:
+            index.setdefault(word, []).append(words)
+    names = ((hit, _words(test_name(hit) or "")) for hit in tests)
+    return [
+        hit for hit, name in names if name and any(words.issuperset(name) for words in index.get(name[-1], ())[:50])
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text[:400])
+
+
+def _mentions(log: Log, first: int, last: int) -> Iterator[str]:
+    """The lines that call a test flaky."""
+    for block in log.blocks:
+        if block.first > last or block.first + block.count <= first:
+            continue
+        for found in patterns.compile(_PASSED_AGAIN).finditer(block.data):
+            yield block.data[slice(*found.span())].decode(errors="replace")
+        if found := patterns.compile(_FLAKY_HEADING).search(block.data):
+            start = block.first + block.data.count(b"\n", 0, found.span()[0]) + 1
+            for text in map(log.text, range(start, start + MAX_SECTION_LINES)):
+                if _SECTION_END.search(text):
+                    break
+                yield text
+
+
+def _is_trace(log: Log, number: int) -> bool:
+    """A diff's added lines start in the same way, but they come below its other lines."""
+    above = (log.line(number - distance) for distance in range(1, 8))
+    return bool(_TRACED.match(log.line(number))) and not any(line.startswith((b"- ", b"@@", b"+++ ")) for line in above)
+
+
+def _last_failure(log: Log, layout: Layout, hits: Sequence[Hit]) -> int | None:
+    """Returns where the step's last command starts, if that has an error of its own and earlier ones have too."""
+    step = layout.failing
+    inside = [hit for hit in hits if step.output <= hit.number <= step.last]
+    errors = [hit for hit in inside if hit.is_error and hit.score >= LABELLED]
+    if len(errors) < 2:
+        return None
+    last = errors[-1]
+    ending = max((hit.number for hit in inside if hit.rule.role is Role.SUMMARY), default=step.last)
+    is_wrapper = not last.rule.category and (last.score <= LABELLED or _WRAPS.search(log.text(last.number)))
+    if min(ending, step.last) - last.last > LAST_LINES or is_wrapper:
+        return None
+    searched = range(last.number, max(errors[0].number, last.number - 2000), -1)
+    if traced := next((number for number in searched if _is_trace(log, number)), None):
+        # A script that goes on after a failure may run the same tool again, on other files.
+        return (
+            None
+            if last.rule.tool in {hit.rule.tool for hit in errors if hit.number < traced and hit.rule.category}
+            else traced
+        )
+    # Without a trace of the commands, only a crash long after another tool's closing summary shows that it went on.
+    closings = [hit.number for hit in inside if hit.rule.role is Role.SUMMARY and hit.number > errors[-2].number]
+    is_crash = not last.rule.category and errors[-2].rule.category
+    return closings[0] + 1 if is_crash and closings and last.number - closings[0] >= WENT_ON_LINES else None
