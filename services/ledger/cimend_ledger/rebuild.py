@@ -98,7 +98,14 @@ async def _swap(connection: Connection, live: str, draft: str, tables: list[str]
         async with connection.transaction():
             await connection.execute("SET LOCAL lock_timeout = '150ms'")
             # The checkpoint first, as the projection does.
-            for table in sorted(tables, key=lambda table: table != "checkpoint"):
+            names = [f"{live}.{table}" for table in sorted(tables, key=lambda table: table != "checkpoint")]
+            present = await connection.fetch(
+                "SELECT n FROM unnest($1::text[]) n WHERE to_regclass(n) IS NOT NULL", names
+            )
+            # In one statement, or a busy reader would always take a later table while it waits for an earlier one.
+            if present:
+                await connection.execute(f"LOCK {', '.join(row[0] for row in present)}")
+            for table in tables:
                 for (grant,) in await connection.fetch(_GRANTS, f"{live}.{table}", table):
                     await connection.execute(grant)
                 await connection.execute(f"DROP TABLE IF EXISTS {live}.{table}; ALTER TABLE {table} SET SCHEMA {live}")
