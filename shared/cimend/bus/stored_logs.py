@@ -7,6 +7,7 @@ from cimend.events.catalogue import FailureDetected
 from cimend.events.findings import Reading
 from cimend.events.fingerprints import version_of
 from cimend.events.repository_settings import Rule
+from cimend.evidence import merge
 from cimend.logs import fingerprint, reader, text
 
 
@@ -21,4 +22,4 @@ async def read_again(blobs: Blobs, failure: FailureDetected, rules: tuple[Rule, 
         return None
     line = failure.reading.headline.number if failure.reading.headline else None
     known = reader.Known(failure.check.command if failure.check else "", line, None, rules)
-    return await asyncio.to_thread(lambda: reader.read(text.clean(log), known))
+    return merge.again(await asyncio.to_thread(lambda: reader.read(text.clean(log), known)), failure.reading)

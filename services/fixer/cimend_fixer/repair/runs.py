@@ -12,6 +12,8 @@ from cimend.commands.script import commands_of
 from cimend.events.ci import Check
 from cimend.events.enums import Category
 from cimend.events.findings import Reading
+from cimend.events.fingerprints import are_comparable
+from cimend.logs.shapes import essence
 from cimend.logs.text import Log
 
 TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND = 124, 126, 127
@@ -153,13 +155,24 @@ def fails_the_same_way(reported: Reading, run: Run, tracked: Collection[str], se
     # A fingerprint leaves out an absolute path's folders, so whole paths are compared even when it is the same.
     there, ours = ({run.locate(name, tracked) or name for name in each.files[:50]} for each in (reported, here))
     shares_file = bool(ours & there or set(reported.files) & set(here.files))
-    if reported.fingerprint == here.fingerprint:
+    if reported.log_fingerprint == here.fingerprint and not here.files:
+        return True  # only a report named the files, and here the log alone is read
+    if here.fingerprint in (reported.fingerprint, reported.log_fingerprint):
         return shares_file or not any(path in tracked for path in there)
+    if not are_comparable(reported.fingerprint, here.fingerprint) and _prints_headline(run, reported):
+        return True  # an earlier release read it, and its log has expired since
     if not set(reported.tools) & set(here.tools):
         return False
     if reported.failed_tests:
         return bool(set(reported.failed_tests).difference(set_aside) & set(here.failed_tests))
     return shares_file if reported.files else bool(set(reported.causes) & set(here.causes))
+
+
+def _prints_headline(run: Run, reported: Reading) -> bool:
+    if not reported.headline:
+        return not run.reading.headline
+    said = essence(reported.headline.text.removeprefix("##[error]"))
+    return any(essence(line) == said for line in run.text[-LAST_CHARACTERS:].splitlines())
 
 
 def adds_no_failure(before: Reading, after: Reading) -> bool:
