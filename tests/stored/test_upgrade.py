@@ -14,6 +14,10 @@ from tests.support.world import BRANCH, World
 
 FORMAT_1 = "f588aeb"
 FAILING_TEST = "FAILED test_shop.py::test_total - assert 9 == 10"
+# The first release knew this tool's failures only by its last line, so they all had one fingerprint.
+SITE_CHECK = "Checking pages\n{}\nERROR: the site was not built, see above"
+NO_ANCHOR = SITE_CHECK.format("docs/guide.md:12: cannot find the anchor 'install'")
+NO_HEADER = SITE_CHECK.format("docs/api.md:40: the table is missing its header row")
 
 
 @pytest.fixture
@@ -76,6 +80,62 @@ def test_open_issues_an_offered_fix_and_a_queued_delivery_carry_on(machine, firs
         world.deliver(github.say(pull, "/cimend apply"))
         world.comment(pull, "**Fixed** in")
         assert "import os" not in github.text("show", f"{BRANCH}:app.py")
+        assert world.server.request("GET", "/api/dead-letters").json()["dead_letters"] == []
+    finally:
+        world.close()
+
+
+def test_issues_flakes_and_rejections_match_by_new_fingerprints(machine, first_release):
+    world = World(machine, {})
+    github, files = world.github, {"app.py": UNUSED_IMPORT, "check.sh": f'echo "{NO_ANCHOR}"; exit 1\n'}
+
+    def site(output, name="site"):
+        return Job(name, "failure", "sh check.sh", output)
+
+    def stored(type):
+        entries = world.server.request("GET", "/api/events?limit=1000").json()["events"]
+        return [each["event"] for each in entries if each["event"]["type"] == type]
+
+    def fail(branch, *jobs):
+        """Gives what came of each job, by name."""
+        if not github.head(branch):
+            github.git("branch", branch, BRANCH)
+        count = len(world.server.failures())
+        world.deliver(github.add_run(branch, *jobs))
+        return {each["job"]: each for each in world.ended(count + len(jobs))[count:]}
+
+    try:
+        world.start(**first_release, CIMEND_MODE="propose")
+        pull = world.open_pull(files)
+        (lint,), test = world.jobs(), Job("test", "failure", "pytest", FAILING_TEST)
+        old = fail(BRANCH, lint, test, site(NO_ANCHOR))
+        old |= fail("feature/7-flaky", site(NO_HEADER, "e2e"))
+        assert old["site"]["fingerprint"] == old["e2e"]["fingerprint"]
+        github.runs[-1]["run_attempt"] = 2
+        world.deliver(github.finish(github.runs[-1], Job("e2e", "success")))
+        until(lambda: stored("issue.labelled"))
+        world.deliver(github.say(pull, "/cimend reject"))
+        until(lambda: stored("analysis.steered") and len(github.issues) >= 3)
+        machine.shut_down()
+
+        world.start(CIMEND_MODE="propose")
+        issue = until(lambda: next((each for each in github.issues.values() if "site" in each["title"]), None))
+        world.deliver(github.say(issue["number"], "/cimend fix"))
+        until(lambda: len(stored("fix.finished")) == 2)
+        assert stored("fix.reproduced")[-1]["failure_id"] == old["site"]["id"]
+
+        same = fail(BRANCH, test, site(NO_ANCHOR))
+        assert same["site"]["fingerprint"].partition(":")[2] != old["site"]["fingerprint"].partition(":")[2]
+        assert {name: (each["standing"], each["issue"]) for name, each in same.items()} == {
+            name: ("duplicate", old[name]["issue"]) for name in ("test", "site")
+        }
+        assert fail(BRANCH, site(NO_HEADER))["site"]["standing"] == "new"
+        elsewhere = fail("feature/8-other", lint, site(NO_HEADER, "e2e"))
+        assert (elsewhere["lint"]["reason"], elsewhere["e2e"]["status"]) == ("rejected", "rerun")
+        assert fail("feature/9-broken", site(NO_ANCHOR, "e2e"))["e2e"]["standing"] == "new"
+
+        assert f"cimend:fingerprint {old['site']['fingerprint']}" in issue["body"]
+        assert len(stored("failure.reread")) == 1
         assert world.server.request("GET", "/api/dead-letters").json()["dead_letters"] == []
     finally:
         world.close()
