@@ -46,7 +46,7 @@ def report(cases: Sequence[Case], readings: Mapping[str, Reading]) -> Iterator[s
         if basis is not Basis.NONE:
             said = f"{sum(map(bool, lines))}/{len(lines)} headlines and {sum(categories)}/{len(categories)} categories"
             measured = 100 * _estimate(lines) * _estimate(categories)
-            yield f"{basis}: {said} right, so a confidence of {measured:.0f}; the reader gives {confidence.MEASURED[basis]}."
+            yield f"{basis}: {said} right: confidence {measured:.0f}, shipped as {confidence.MEASURED[basis]}."
 
 
 def _estimate(outcomes: Sequence[object]) -> float:

@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from cimend.core.values import derive_id
-from cimend.events.enums import Category
+from cimend.events.enums import Basis, Category
 from cimend.events.findings import Reading
 from cimend.events.location import Location
 from cimend.events.test_results import TestResult
 from cimend.evidence.found import Evidence, Finding, combined
-from cimend.logs import fingerprint
+from cimend.logs import confidence, fingerprint
 from cimend.logs.shapes import essence
 
 MAX_LISTED = 500
-# A report names the kind of failure outright, so these are as for a tool that the rules know.
-CONFIDENCE = {Category.TEST: 70, Category.LINT: 95, Category.SECURITY: 95}
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
 
@@ -59,7 +57,8 @@ def merge(reading: Reading, evidence: Evidence) -> Reading:
     category = Category.SECURITY if any(each.is_security for each in findings) else category
     names_errors = _names_its_errors(reading)
     if reading.category is Category.UNKNOWN or not (names_errors or reading.category is Category.SECURITY):
-        merged = replace(merged, category=category, confidence=CONFIDENCE[category])
+        basis = Basis.KNOWN_TOOL  # a report names the kind of failure outright
+        merged = replace(merged, category=category, basis=basis, confidence=confidence.of(category, basis))
     if names_errors:
         return replace(merged, summary=_summary(failed, findings)) if is_about_flake else merged
     merged = replace(

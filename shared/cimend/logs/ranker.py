@@ -7,7 +7,7 @@ of their weights, so the features with the largest weights are the reasons for a
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +30,7 @@ PRIORS = {IN_BASELINE: -3.0, cues.RETRIED: -1.0, ONLY_SUMS_UP: -1.0}
 Weights = Mapping[str, float]
 
 _HAS_WORDS = re.compile(rb"[A-Za-z]{2}|[\x80-\xff]")
+_LIMIT = re.compile(r"\bat most \d+|\bno\b")
 _WORD = re.compile(rb"[A-Za-z][\w-]{8,}")
 _LABELS = {b"AssertionError", b"Exception", b"Traceback"}
 
@@ -62,9 +63,11 @@ def rank(candidates: Sequence[Candidate], weights: Weights) -> list[Ranked]:
 
 
 def reasons(chosen: Ranked, weights: Weights) -> tuple[str, ...]:
-    return tuple(
-        name for name in sorted(chosen.features, key=lambda name: -weights.get(name, 0))[:3] if weights.get(name, 0) > 0
-    )
+    """The limits of one measure count together, under the tightest, which comes first."""
+    totals, names = defaultdict[str, float](float), dict[str, str]()
+    for name in chosen.features:
+        totals[names.setdefault(_LIMIT.sub("", name), name)] += weights.get(name, 0)
+    return tuple(name for name in sorted(totals, key=lambda name: -totals[name])[:3] if totals[name] > 0)
 
 
 def candidates(
@@ -75,7 +78,7 @@ def candidates(
     last = _output(log, layout, range(step.last, max(step.output, step.last - MAX_SEARCHED) - 1, -1), LAST_LINES)
     first = _output(log, layout, range(step.output, min(step.last, step.output + 20) + 1), FIRST_LINES)
     alarms = [hit for hit in hits if hit.rule.role is not Role.SUMMARY and layout.relevance(hit.number) > 0.5]
-    strongest = _varied(log, sorted(reversed(alarms), key=lambda hit: -hit.score))
+    strongest = _varied(log, sorted(alarms, key=lambda hit: (-hit.score, -hit.number)))
     numbers = sorted({*last, *first, *(hit.number for hit in (*alarms[:5], *alarms[-15:], *strongest[:MAX_HITS]))})
     view = _View(log, layout, hits, last[::-1], first)
     found = []

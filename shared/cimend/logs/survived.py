@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from cimend.events.repository_settings import Role
 from cimend.logs import patterns
@@ -11,7 +12,7 @@ from cimend.logs.hits import Hit
 from cimend.logs.steps import Layout
 from cimend.logs.text import Log
 
-MAX_SECTION_LINES, MAX_MENTIONS = 500, 2000
+MAX_SECTIONS, MAX_SECTION_LINES, MAX_MENTIONS = 50, 500, 2000
 LABELLED = 5  # the score of a line that only calls itself an error; a crash has more
 LAST_LINES, WENT_ON_LINES = 8, 20
 
@@ -53,7 +54,7 @@ def _passed_again(log: Log, layout: Layout, hits: Sequence[Hit]) -> list[Hit]:
     tests = [hit for hit in hits if "test" in hit.found and layout.relevance(hit.number) == 1]
     if not tests:
         return []
-    said = [set(_words(line)) for line in list(_mentions(log, tests[0].number, layout.failing.last))[:MAX_MENTIONS]]
+    said = [set(_words(line)) for line in islice(_mentions(log, tests[0].number, layout.failing.last), MAX_MENTIONS)]
     index: dict[str, list[set[str]]] = {}
     for words in said:
         for word in words:
@@ -75,8 +76,8 @@ def _mentions(log: Log, first: int, last: int) -> Iterator[str]:
             continue
         for found in patterns.compile(_PASSED_AGAIN).finditer(block.data):
             yield block.data[slice(*found.span())].decode(errors="replace")
-        if found := patterns.compile(_FLAKY_HEADING).search(block.data):
-            start = block.first + block.data.count(b"\n", 0, found.span()[0]) + 1
+        for heading in islice(patterns.compile(_FLAKY_HEADING).finditer(block.data), MAX_SECTIONS):
+            start = block.first + block.data.count(b"\n", 0, heading.span()[0]) + 1
             for text in map(log.text, range(start, start + MAX_SECTION_LINES)):
                 if _SECTION_END.search(text):
                     break

@@ -36,7 +36,6 @@ _WITH_HINT = Advice("To have Claude try with a hint, comment:", "/cimend fix YOU
 _RECATEGORISE = Advice(
     f"If the code is at fault, comment `/cimend category NAME` (one of {', '.join(FIXABLE)}), and then `/cimend fix`."
 )
-_BARE = CommandLine()
 _NOT_IN_THE_CODE = (Category.INFRA, Category.DEPLOY, Category.SECURITY)
 
 
@@ -48,7 +47,7 @@ class HandOver:
     why: str
 
 
-def of(history: FailureHistory, command_line: CommandLine = _BARE, *, has_just_run: bool = False) -> HandOver:
+def of(history: FailureHistory, command_line: CommandLine = CommandLine(), *, has_just_run: bool = False) -> HandOver:
     """Someone who has just run the check is not told how to run it."""
     reading = history.failure.reading
     error = error_lines(reading, history.analysis.diagnosis if history.analysis else None)
