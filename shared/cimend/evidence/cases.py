@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from cimend.events.test_results import MAX_TESTS, TestOutcome, TestResult
 from cimend.evidence import dialects

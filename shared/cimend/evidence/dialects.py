@@ -4,9 +4,9 @@ A runner is known by the case itself, since CircleCI and Jenkins pass on nothing
 """
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
 
+from cimend.core.values import Value
 from cimend.events.location import Location
 
 TRACE_CHARACTERS = 20_000  # of its start, and of its end
@@ -32,8 +32,7 @@ class Dialect(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Fault:
+class Fault(Value):
     """One try that failed."""
 
     message: str = ""
@@ -41,8 +40,7 @@ class Fault:
     seconds: float = 0  # where it is not part of the case's time
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Value):
     classname: str
     name: str
     seconds: float = 0

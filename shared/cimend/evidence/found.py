@@ -11,11 +11,28 @@ from cimend.events.location import Location
 from cimend.events.test_results import MAX_TESTS, TestOutcome, TestResult
 
 MAX_FINDINGS = 500
+MAX_ENTRIES = 300_000
 
 
 class NotAReport(Problem):
     def __init__(self) -> None:
         super().__init__("it is neither JUnit XML nor SARIF")
+
+
+class Budget:
+    """Counts the XML elements and SARIF results that are read. The reports in one archive share one."""
+
+    def __init__(self) -> None:
+        self._left = MAX_ENTRIES
+
+    @property
+    def is_spent(self) -> bool:
+        return self._left < 0
+
+    def spend(self, count: int = 1) -> None:
+        self._left -= count
+        if self._left < 0:
+            raise Problem(f"it has more than {MAX_ENTRIES:,} XML elements or SARIF results")
 
 
 class Finding(Value):

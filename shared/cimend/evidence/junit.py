@@ -12,9 +12,8 @@ from cimend.core.errors import Problem
 from cimend.events.test_results import TestResult
 from cimend.evidence import cases, dialects
 from cimend.evidence.dialects import Case, Dialect, Fault
-from cimend.evidence.found import Evidence, NotAReport, combined
+from cimend.evidence.found import Budget, Evidence, NotAReport, combined
 
-MAX_ELEMENTS = 500_000
 CLOCK_SKEW, ANY_TIME_ZONE = timedelta(minutes=2), timedelta(hours=13)
 
 _FAULTS = ("failure", "error")
@@ -36,9 +35,9 @@ _CUT_OFF = {
 }
 
 
-def parse(xml: str, since: datetime | None = None) -> Evidence:
+def parse(xml: str, budget: Budget, since: datetime | None = None) -> Evidence:
     """Leaves out the suites that say that they ran before `since`."""
-    reader = _Reader(since)
+    reader = _Reader(budget, since)
     parser = DefusedXMLParser(target=reader, forbid_dtd=True)
     try:
         parser.feed(xml)
@@ -69,18 +68,16 @@ class _Element:
 
 
 class _Reader:
-    def __init__(self, since: datetime | None) -> None:
+    def __init__(self, budget: Budget, since: datetime | None) -> None:
         self.tests: list[TestResult] = []
-        self._since, self._count = since, 0
+        self._budget, self._since = budget, since
         self._open: list[_Element] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         tag = tag.rpartition("}")[2]
         if not self._open and tag not in ("testsuites", "testsuite"):
             raise NotAReport
-        self._count += 1
-        if self._count > MAX_ELEMENTS:
-            raise Problem(f"the report has more than {MAX_ELEMENTS:,} elements")
+        self._budget.spend()
         named = _RUNNERS.get(attributes.get("name", "")) if tag.startswith("testsuite") else None
         self._open.append(_Element(tag, attributes, (self._open[-1].dialect if self._open else None) or named))
 

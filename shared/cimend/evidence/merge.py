@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cimend.core.values import derive_id
 from cimend.events.enums import Basis, Category
 from cimend.events.findings import Reading
 from cimend.events.location import Location
@@ -58,7 +57,8 @@ def merge(reading: Reading, evidence: Evidence) -> Reading:
     names_errors = _names_its_errors(reading)
     if reading.category is Category.UNKNOWN or not (names_errors or reading.category is Category.SECURITY):
         basis = Basis.KNOWN_TOOL  # a report names the kind of failure outright
-        merged = replace(merged, category=category, basis=basis, confidence=confidence.of(category, basis))
+        sure = confidence.of(category, basis)
+        merged = replace(merged, category=category, guess=Category.UNKNOWN, basis=basis, confidence=sure)
     if names_errors:
         return replace(merged, summary=_summary(failed, findings)) if is_about_flake else merged
     merged = replace(
@@ -113,8 +113,8 @@ def _with_own_fingerprint(reading: Reading, failed: Sequence[TestResult], findin
     }
     return replace(
         reading,
-        fingerprint=f"{fingerprint.VERSION}:{derive_id('report', *sorted(keys))}",
-        causes=tuple(sorted({derive_id(key)[:8] for key in keys})),
+        fingerprint=fingerprint.of(keys, reading.command),
+        causes=fingerprint.each(keys),
     )
 
 

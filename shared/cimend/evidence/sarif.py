@@ -9,9 +9,8 @@ import msgspec
 from cimend.core.errors import Problem
 from cimend.core.values import Value
 from cimend.events.location import Location
-from cimend.evidence.found import Evidence, Finding, NotAReport, combined
+from cimend.evidence.found import Budget, Evidence, Finding, NotAReport, combined
 
-MAX_RESULTS = 200_000
 LEVELS = ("error", "warning", "note")
 
 
@@ -88,13 +87,12 @@ class _Log(_Object):
     runs: tuple[_Run, ...] | None = None
 
 
-def parse(json: str) -> Evidence:
+def parse(json: str, budget: Budget) -> Evidence:
     try:
         runs = msgspec.json.decode(json, type=_Log).runs
         if runs is None:
             raise NotAReport
-        if sum(1 + len(run.results or ()) for run in runs) > MAX_RESULTS:
-            raise Problem(f"the report has more than {MAX_RESULTS:,} results")
+        budget.spend(sum(1 + len(run.results or ()) for run in runs))
         return combined(Evidence(findings=_findings(run)) for run in runs)
     except msgspec.ValidationError as error:
         raise Problem(f"the report is not SARIF 2.1: {error}") from None

@@ -15,7 +15,7 @@ from cimend.core.errors import Problem
 from cimend.logs import text
 
 MAX_BYTES = text.MAX_BYTES
-MAX_LINES = 5_000_000
+MAX_LINES = 2_000_000
 MAX_FILES = 20_000
 
 _NUMBERED = re.compile(r"(-?\d{1,20})_(.*)\.txt")

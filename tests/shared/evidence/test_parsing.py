@@ -10,7 +10,7 @@ import pytest
 
 from cimend.core.errors import Problem
 from cimend.events.location import Location
-from cimend.evidence import files, junit, sarif
+from cimend.evidence import files, found
 from tests.support import evidence as made
 from tests.support.evidence import evidence_of, failing, real, zipped
 from tests.support.samples import GITHUB_TOKEN
@@ -50,16 +50,16 @@ def test_tests_that_only_share_a_name_are_no_reruns():
 
 
 @pytest.mark.parametrize(
-    ("tool", "found"),
+    ("tool", "expected"),
     [
         ("ruff", [("F401", "till.py", 1, False), ("F821", "till.py", 6, False)]),
         ("eslint", [("no-unused-vars", "till.js", 1, False), ("no-undef", "till.js", 2, False)]),
         ("bandit", [("B602", "till.py", 5, True)]),
     ],
 )
-def test_sarif_gives_the_results_of_its_gravest_level(tool, found):
+def test_sarif_gives_the_results_of_its_gravest_level(tool, expected):
     findings = evidence_of(real(f"{tool}.sarif")).findings
-    assert [(f.rule, f.location.path, f.location.line, f.is_security) for f in findings] == found
+    assert [(f.rule, f.location.path, f.location.line, f.is_security) for f in findings] == expected
     assert {finding.tool for finding in findings} == {tool}
 
 
@@ -131,14 +131,21 @@ def test_a_report_that_cannot_be_read_gets_one_line(data, said):
     ("module", "limit", "name", "said"),
     [
         (files, "MAX_BYTES", "jest.xml", "larger than"),
-        (junit, "MAX_ELEMENTS", "jest.xml", "more than 2 elements"),
-        (sarif, "MAX_RESULTS", "ruff.sarif", "more than 2 results"),
+        (found, "MAX_ENTRIES", "jest.xml", "more than 2 XML elements"),
+        (found, "MAX_ENTRIES", "ruff.sarif", "more than 2 XML elements or SARIF results"),
     ],
 )
 def test_a_huge_report_is_refused(monkeypatch, module, limit, name, said):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(Problem, match=said):
         evidence_of(real(name))
+
+
+def test_the_reports_in_an_archive_share_one_limit(monkeypatch):
+    monkeypatch.setattr(found, "MAX_ENTRIES", 5)
+    archive = zipped({f"{n}.xml": made.junit(failing("a")) for n in range(2)})
+    with pytest.raises(Problem, match="more than 5 XML elements"):
+        files.parse_zip(io.BytesIO(archive), print)
 
 
 def test_in_an_archive_a_bad_report_is_named_and_other_files_are_passed_over():

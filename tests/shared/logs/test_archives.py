@@ -47,9 +47,9 @@ def test_any_other_archive_gives_all_its_logs():
 
 def test_an_archive_that_unpacks_past_a_limit_is_refused_before_it_is_read():
     lines = b"\n" * (archives.MAX_LINES // 2 + 1)
-    with pytest.raises(Problem, match="more than 5,000,000 lines"):
+    with pytest.raises(Problem, match="more than 2,000,000 lines"):
         archives.log_in_gzip(io.BytesIO(gzip.compress(lines, 1) * 3 + b"never reached"))
-    with pytest.raises(Problem, match="more than 5,000,000 lines"):
+    with pytest.raises(Problem, match="more than 2,000,000 lines"):
         logs_in({"0_a.txt": lines, "1_b.txt": lines})
     with pytest.raises(Problem, match="more than 1 MB"):
         archives.Allowance(1 << 20).spend(io.BytesIO(bytes(2 << 20)))
