@@ -1,7 +1,7 @@
 """How often the reader's category is right, and so what its confidence should be.
 
-categories.json has model-labelled categories for a random sample of the public logs, by the case's id. The model that
-labelled them did not see the reader's answers.
+Two random samples of the public logs have model-labelled categories, by the case's id. The models that labelled them
+did not see the reader's answers. Look only at the tuning sample's misses, so that the test sample stays a fair measure.
 """
 
 import json
@@ -15,10 +15,9 @@ from cimend.events.findings import Reading
 from cimend.logs import confidence
 
 
-def labels() -> dict[str, Category]:
-    return {
-        id: Category(name) for id, name in json.loads(Path(__file__).with_name("categories.json").read_text()).items()
-    }
+def labels(sample: str) -> dict[str, Category]:
+    listed = json.loads(Path(__file__).with_name(f"{sample}_categories.json").read_text("utf-8"))
+    return {id: Category(name) for id, name in listed.items()}
 
 
 def category_of(reading: Reading) -> Category:
@@ -26,15 +25,15 @@ def category_of(reading: Reading) -> Category:
 
 
 def report(cases: Sequence[Case], readings: Mapping[str, Reading]) -> Iterator[str]:
-    failed, right = [case for case in cases if case.has_failed], labels()
+    failed = [case for case in cases if case.has_failed]
     unknown = sum(category_of(readings[case.id]) is Category.UNKNOWN for case in failed)
     yield f"The category is unknown for {unknown} of {len(failed)} failed logs ({unknown / len(failed):.1%})."
-    if not (sample := [case for case in failed if case.id in right]):
-        return
-    is_right = {case.id: category_of(readings[case.id]) is right[case.id] for case in sample}
-    answered = [id for id in is_right if category_of(readings[id]) is not Category.UNKNOWN]
-    yield f"It is right for {sum(is_right.values())} of the {len(sample)} that are labelled,"
-    yield f"and for {sum(is_right[id] for id in answered)} of the {len(answered)} of them to which it gives one."
+    is_right: dict[str, bool] = {}
+    for sample in ("tuning", "test"):
+        found = {id: category_of(readings[id]) is right for id, right in labels(sample).items() if id in readings}
+        answered = [found[id] for id in found if category_of(readings[id]) is not Category.UNKNOWN]
+        yield f"{sample}: {sum(found.values())}/{len(found)} right, {sum(answered)}/{len(answered)} of those given"
+        is_right = is_right or found  # confidence is fitted, so it may use only the tuning sample
     by_basis = defaultdict[Basis, list[Case]](list)
     for case in failed:
         by_basis[readings[case.id].basis].append(case)

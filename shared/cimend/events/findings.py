@@ -43,6 +43,7 @@ class Reading(Value):
     # At most MAX_TESTS, failed ones first. Without a report, `failed_tests` may name tests that are not here.
     tests: tuple[TestResult, ...] = ()
     log_fingerprint: str = ""  # that of the log alone, if a report has added errors
+    has_other_errors: bool = False  # besides failing tests, such as a package that does not compile
     guess: Category = Category.UNKNOWN  # from the error's wording or the command, where `category` is unknown
     basis: Basis = Basis.NONE
     why: tuple[str, ...] = ()  # the headline was chosen: each completes "The line …"

@@ -133,7 +133,7 @@ def numbered(log: bytes, excerpt: Sequence[LineRange]) -> str:
     lines = log.split(b"\n", max((last for _, last in excerpt), default=0))
     parts = (
         "\n".join(
-            f"{n}: {line.decode(errors='ignore')[:LINE_COST_CAP]}"
+            f"{n}: {line.decode(errors='replace')[:LINE_COST_CAP]}"
             for n, line in enumerate(lines[first - 1 : last], first)
         )
         for first, last in excerpt

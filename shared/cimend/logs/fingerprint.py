@@ -1,7 +1,7 @@
 """Fingerprints, which decide whether two failures are the same."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from cimend.core.values import derive_id
 from cimend.logs.hits import Hit
@@ -12,16 +12,17 @@ from cimend.logs.text import Log
 VERSION = 2
 CONTEXT_LINES = 2
 
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
+ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
 
 
-def keys(log: Log, causes: Sequence[Hit], lines: Sequence[int], diff: Sequence[int]) -> set[str]:
-    """One key for each error: those of a known tool, or else a diff's changes, or else the lines that were chosen."""
-    if causes:
-        return {_key(log, hit) for hit in causes}
-    if changes := {essence(text) for text in map(log.text, diff) if text.startswith(("-", "+"))}:
-        return changes
-    return {_with_context(log, number) for number in lines}
+def keys(
+    log: Log, causes: Sequence[Hit], lines: Sequence[int], diff: Sequence[int], prefix: Callable[[int], str]
+) -> set[str]:
+    """One key for each error: those of known tools, and either a diff's changes or the lines that were chosen."""
+    changes = [number for number in diff if log.line(number).startswith((b"-", b"+"))] if lines else []
+    found = [(hit.number, _key(log, hit)) for hit in causes]
+    found += [(n, essence(log.text(n))) for n in changes] or [(n, _with_context(log, n)) for n in lines]
+    return {prefix(number) + key for number, key in found}
 
 
 def of(keys: Collection[str], command: str) -> str:
@@ -38,7 +39,7 @@ def _key(log: Log, hit: Hit) -> str:
     if not found:
         return _with_context(log, hit.number)
     # A test's numbers are part of its name; a message's are not.
-    test = _ADDRESS.sub("", test_name(hit) or "")
+    test = ADDRESS.sub("", test_name(hit) or "")
     return f"{test}|{essence(found.get('file', ''))}|{found.get('code', '')}|{essence(found.get('message', ''))}"
 
 

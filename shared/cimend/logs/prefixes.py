@@ -43,6 +43,10 @@ def without(log: Log, prefixes: Sequence[bytes]) -> Log:
     return Log(blocks, left_out=log.left_out, titles=log.titles)
 
 
+def name(whole: bytes, rest: bytes) -> str:
+    return re.sub(rb"[\W\d_]+", b" ", whole.removesuffix(rest)).decode().strip()
+
+
 def _found(data: bytes) -> list[bytes]:
     """A prefix carries whole output, with its empty or indented lines. A label, such as "Running:", carries none."""
     seen = Counter(_LINE.findall(b"\n%b\n" % data))

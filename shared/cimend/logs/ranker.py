@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 
 from cimend.events.repository_settings import Role
 from cimend.logs import cues
@@ -81,6 +82,8 @@ def candidates(
     strongest = _varied(log, sorted(alarms, key=lambda hit: (-hit.score, -hit.number)))
     numbers = sorted({*last, *first, *(hit.number for hit in (*alarms[:5], *alarms[-15:], *strongest[:MAX_HITS]))})
     view = _View(log, layout, hits, last[::-1], first)
+    summaries = {hit.number for hit in hits if hit.rule.role is Role.SUMMARY}
+    ending = list(islice((n for n in last if n not in summaries and not is_noise(log.line(n))), 3))
     found = []
     for number in numbers:
         hit, line = by_line.get(number), log.line(number)
@@ -89,7 +92,7 @@ def candidates(
             is_eligible = hit.rule.role is not Role.SUMMARY
         else:
             # A line that no rule finds alarming needs a telling cue, or a place at either end of the output.
-            is_at_an_end = number in last[:1] or (number in (*first, *last[:3]) and cues.PROGRESS not in said)
+            is_at_an_end = number in ending[:1] or (number in (*first, *ending) and cues.PROGRESS not in said)
             is_telling = is_at_an_end or not cues.TELLING.isdisjoint(said)
             is_eligible = is_telling and cues.FRAME not in said and (cues.PLACED in said or not is_noise(line))
         if is_eligible:

@@ -1,6 +1,5 @@
 """Applying the rules to a log, to get its headline, errors, excerpt, category and fingerprint."""
 
-import re
 from collections.abc import Sequence
 
 from cimend.core.errors import Problem
@@ -15,17 +14,12 @@ from cimend.logs.scan import Known as Known
 from cimend.logs.scan import scan
 from cimend.logs.shapes import Baseline
 from cimend.logs.text import Log, clean
+from cimend.logs.workspace_paths import in_repository
 
 BUDGET = 8000
 MAX_EVIDENCE = 12
 MAX_LISTED = 500  # tests, and files
 TEXT_CHARACTERS = 400
-
-# Where providers check a repository out.
-_WORKSPACE = re.compile(
-    r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|[A-Z]:/a|/builds|/(?:home|Users)/travis/build)"
-    r"/[^/]+/[^/]+|/github/workspace|/home/circleci/[^/]+|/.*?/workspace/[^/]+)/|^\./"
-)
 
 
 def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
@@ -38,7 +32,7 @@ def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
     lead = lead or next((hit for hit in hits if hit.number == headline), None)
     errors = verdict.errors_of(hits, lead)
     causes = verdict.causes_of(hits, lead, errors)
-    chosen = unknown_tool.errors(log, layout.failing, hits, ranked) if ranked and not causes else []
+    chosen = unknown_tool.errors(found, ranked) if ranked and not causes else []
     category, basis = verdict.classify(hits, lead, bool(lead and found.finder.names_fault(lead.number)))
     around = excerpt.Surroundings(whole, layout, found.baseline, found.finder.is_noise)
     ranges = excerpt.select(around, hits, headline, budget)
@@ -49,7 +43,8 @@ def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         likeliest = (*evidence[:2], *(each.number for each in ranked))
         guessed = guess.category([log.line(n) for n in dict.fromkeys(likeliest)], found.command, layout.failing.name)
         basis = Basis.NONE if guessed is Category.UNKNOWN else Basis.GUESS
-    keys = fingerprint.keys(log, causes, chosen or [headline] if headline else [], diff)
+    # The script may have noted an earlier error to fail with later, so a change in those is a new failure too.
+    keys = fingerprint.keys(log, [*causes, *found.survived], chosen, diff, found.prefix)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 
     def line(number: int) -> Line:
@@ -74,6 +69,7 @@ def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         passing=verdict.is_passing(hits, category),
         diff=tuple(map(line, diff)),
         tests=tuple(TestResult(name[:TEXT_CHARACTERS], TestOutcome.FLAKY) for name in found.flaky_tests[:MAX_TESTS]),
+        has_other_errors=any(hit.rule.category is not Category.TEST for hit in (*causes, *found.survived)),
         guess=guessed,
         basis=basis,
         why=ranker.reasons(ranked[0], weights) if ranked else (f"matches a rule for {lead.rule.tool}",) if lead else (),
@@ -145,7 +141,7 @@ def _locations(errors: Sequence[Hit]) -> tuple[Location, ...]:
 
 
 def _path(name: str) -> str:
-    return _WORKSPACE.sub("", name.strip().replace("\\", "/"))[:TEXT_CHARACTERS]
+    return in_repository(name)[:TEXT_CHARACTERS]
 
 
 def check_rules(rules: Sequence[Rule], source: str) -> None:

@@ -1,9 +1,9 @@
 """Errors that the step survived, and that so cannot be why it failed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise, takewhile
 
 from cimend.events.repository_settings import Role
 from cimend.logs import patterns
@@ -12,7 +12,7 @@ from cimend.logs.hits import Hit
 from cimend.logs.steps import Layout
 from cimend.logs.text import Log
 
-MAX_SECTIONS, MAX_SECTION_LINES, MAX_MENTIONS = 50, 500, 2000
+MAX_SECTION_LINES, MAX_MENTIONS = 500, 2000
 LABELLED = 5  # the score of a line that only calls itself an error; a crash has more
 LAST_LINES, WENT_ON_LINES = 8, 20
 
@@ -31,9 +31,11 @@ _TRACED = re.compile(
 _WRAPS = re.compile(r"(?i)exit|status|\bcode\b|fail|returned|command|process|execut|task|errors\b|test|build|compil")
 
 
-def without_flakes(log: Log, layout: Layout, hits: list[Hit]) -> tuple[list[Hit], tuple[str, ...]]:
-    """Returns the hits that remain, and the tests that passed when their runner tried them again."""
-    flaky = _passed_again(log, layout, hits)
+def without_flakes(
+    log: Log, layout: Layout, hits: list[Hit], reported: Collection[str]
+) -> tuple[list[Hit], tuple[str, ...]]:
+    """Returns the hits that remain, and the tests that passed on a rerun, as the log or a report says."""
+    flaky = [*_passed_again(log, layout, hits), *(hit for hit in hits if reported and test_name(hit) in reported)]
     # A flaky test's own output goes too.
     lines = {number for hit in flaky for number in range(hit.number, hit.last + 1)}
     names = dict.fromkeys(test_name(hit) or "" for hit in flaky if not hit.rule.brief)
@@ -54,34 +56,36 @@ def _passed_again(log: Log, layout: Layout, hits: Sequence[Hit]) -> list[Hit]:
     tests = [hit for hit in hits if "test" in hit.found and layout.relevance(hit.number) == 1]
     if not tests:
         return []
-    said = [set(_words(line)) for line in islice(_mentions(log, tests[0].number, layout.failing.last), MAX_MENTIONS)]
-    index: dict[str, list[set[str]]] = {}
-    for words in said:
-        for word in words:
-            index.setdefault(word, []).append(words)
-    names = ((hit, _words(test_name(hit) or "")) for hit in tests)
-    return [
-        hit for hit, name in names if name and any(words.issuperset(name) for words in index.get(name[-1], ())[:50])
-    ]
+    passed_at: dict[str, int] = {}
+    for number, text in islice(_mentions(log, tests[0].number, layout.failing.last), MAX_MENTIONS):
+        passed_at |= dict.fromkeys(_names(text), number)
+    # Another package may have a test of the same name, which has failed for good.
+    failed_at = {name: hit.number for hit in tests if (name := test_name(hit))}
+    flaky = {name for name, number in failed_at.items() if passed_at.get(name, 0) > number}
+    return [hit for hit in tests if test_name(hit) in flaky]
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text[:400])
+def _names(text: str) -> Iterator[str]:
+    """The ways in which rules may name the test on this line: with or without its package, but with all its modules."""
+    words = re.sub(r"([\w$]+)\(([\w.$]+)\)|:\d+\b", lambda m: f"{m[2]}.{m[1]}" if m[1] else "", text[:400]).split()
+    for before, word in pairwise(["", *words]):
+        yield from (word, f"{before} {word}", *(word[dot.end() :] for dot in re.finditer(r"\.", word)))
 
 
-def _mentions(log: Log, first: int, last: int) -> Iterator[str]:
-    """The lines that call a test flaky."""
+def _mentions(log: Log, first: int, last: int) -> Iterator[tuple[int, str]]:
+    """The lines that call a test flaky, each with the number of the last line that belongs to it."""
     for block in log.blocks:
         if block.first > last or block.first + block.count <= first:
             continue
-        for found in patterns.compile(_PASSED_AGAIN).finditer(block.data):
-            yield block.data[slice(*found.span())].decode(errors="replace")
-        for heading in islice(patterns.compile(_FLAKY_HEADING).finditer(block.data), MAX_SECTIONS):
-            start = block.first + block.data.count(b"\n", 0, heading.span()[0]) + 1
-            for text in map(log.text, range(start, start + MAX_SECTION_LINES)):
-                if _SECTION_END.search(text):
-                    break
-                yield text
+        number, position = block.first, 0
+        for found in patterns.compile(f"{_PASSED_AGAIN}|{_FLAKY_HEADING}").finditer(block.data):
+            number += block.data.count(b"\n", position, position := found.span()[0])
+            if not patterns.compile(_FLAKY_HEADING).search(log.line(number)):
+                yield number, log.text(number)
+                continue
+            below = map(log.text, range(number + 1, number + 1 + MAX_SECTION_LINES))
+            section = list(takewhile(lambda text: not _SECTION_END.search(text), below))
+            yield from ((number + len(section) + 1, text) for text in ("", *section))
 
 
 def _is_trace(log: Log, number: int) -> bool:

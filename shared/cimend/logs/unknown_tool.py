@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cimend.logs import cues
-from cimend.logs.hits import Hit
 from cimend.logs.ranker import Ranked
+from cimend.logs.scan import Scan
 from cimend.logs.steps import Step
 from cimend.logs.text import Log
 from cimend.logs.verdict import cluster_of
@@ -17,9 +17,9 @@ STAND_INS = 4
 _NAMES = re.compile(rb"""\w[/_]\w|[A-Za-z]\.[A-Za-z]|['"`][^'"`]{2,}['"`]|[a-z][A-Z]|::|\xe2\x80\x98""")
 
 
-def errors(log: Log, step: Step, hits: Sequence[Hit], ranked: Sequence[Ranked]) -> list[int]:
+def errors(found: Scan, ranked: Sequence[Ranked]) -> list[int]:
     """The headline comes first. Then come its heading, and the other entries of its list."""
-    headline = ranked[0].number
+    log, step, hits, headline = found.log, found.layout.failing, found.hits, ranked[0].number
     lead = next((hit for hit in hits if hit.number == headline), None)
     entries = list(_entries(log, step, headline))
     if lead and lead.is_error:
@@ -28,7 +28,7 @@ def errors(log: Log, step: Step, hits: Sequence[Hit], ranked: Sequence[Ranked]) 
     if not any(_is_specific(log.line(number)) for number in numbers):
         # Lines such as "Upload failed" are the same for every cause, so the next likeliest lines tell failures apart.
         others = [each.number for each in ranked[1:] if abs(each.number - headline) <= MAX_LINES_ABOVE]
-        others += [number for number in range(headline - 1, max(step.output, headline - 2) - 1, -1) if log.line(number)]
+        others += [number for number in (headline - 1, headline - 2) if found.is_output(number)]
         specific = [number for number in others if _is_specific(log.line(number))]
         numbers += specific[:1] if lead and specific else (specific or others)[:STAND_INS]
     return list(dict.fromkeys(numbers))

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -39,9 +40,25 @@ def test_the_specific_error_is_chosen_over_the_count_and_keeps_the_file_above_it
     assert {line.number for line in reading.evidence} == {1, 2}
 
 
+def test_the_last_words_before_the_summaries_are_the_headline_if_nothing_looks_like_an_error():
+    summaries = "Build failed\nmake[1]: *** [all] Error 1\nmake: *** [all] Error 2\n"
+    assert read("brewing v1.2\nThe menu needs a new printing\n" + summaries).headline.number == 2
+
+
+def test_nextests_own_reruns():
+    reading = read((Path(__file__).parents[2] / "support/real_reports/nextest.txt").read_bytes())
+    assert (reading.failed_tests, [test.name for test in reading.tests]) == (
+        ("shop cart::total",),
+        ["shop cart::clock"],
+    )
+
+
 def test_the_ranker_says_why_it_chose_a_line():
     reading = read(chatter(5) + "menu/tea.menu:3: the price is too low\n" + chatter(3, "tidy"))
-    assert (reading.headline.number, "starts with a file and a line" in reading.why) == (6, True)
+    assert (reading.headline.number, len(reading.why)) == (6, 3)
+    weights = {"starts with a file and a line": 2, "starts like at most 5 other lines": 1, "reports progress": -1}
+    reasons = read("brewing\nmenu/tea.menu:3: the price is too low\n", weights=weights).why
+    assert reasons == ("starts with a file and a line", "starts like no other lines")
 
 
 def test_every_weight_is_for_a_cue_or_a_feature_that_still_exists():
@@ -114,8 +131,31 @@ def test_a_test_that_passed_when_it_was_run_again_is_flaky_and_no_failure(flake,
 )
 def test_a_known_runner_is_read_behind_any_prefix(prefix):
     reading, plain = read("".join(prefix + line for line in PYTEST.splitlines(True)).encode()), read(PYTEST)
-    assert (reading.failed_tests, reading.fingerprint) == (plain.failed_tests, plain.fingerprint)
-    assert reading.headline.text == prefix + plain.headline.text
+    assert (reading.failed_tests, reading.headline.text) == (plain.failed_tests, prefix + plain.headline.text)
+
+
+def test_one_error_in_two_packages_is_two_failures_but_in_two_replicas_is_one():
+    cart, admin, replica = (
+        read("".join(prefix + line for line in PYTEST.splitlines(True)).encode()).fingerprint
+        for prefix in ("cart-1  | ", "admin-1  | ", "cart-2  | ")
+    )
+    assert admin != cart == replica
+
+
+def test_a_flake_does_not_excuse_another_test_with_a_shorter_name_or_a_later_failure():
+    log = "   FLAKY 2/2 [ 0.1s] shop cart::tests::total\n    FAIL [ 0.1s] shop tests::total\n"
+    assert read(("test tests::total ... FAILED\n" + log).encode()).failed_tests[-1] == "shop tests::total"
+    log = "--- FAIL: TestTotal\nPASS shop/tea.TestTotal (re-run 1)\n--- FAIL: TestTotal\n"
+    assert read(log.encode()).failed_tests == ("TestTotal",)
+
+
+def test_an_error_that_a_script_may_have_noted_for_later_still_tells_failures_apart():
+    one, other = (
+        read(f"+ mypy .\n{name}.py:1: error: Too sweet  [misc]\n+ rc=1\n+ pytest\n{PYTEST}+ exit 1\n".encode())
+        for name in ("tea", "coffee")
+    )
+    assert one.fingerprint != other.fingerprint
+    assert (one.has_other_errors, read(PYTEST).has_other_errors) == (True, False)
 
 
 @pytest.mark.parametrize(
