@@ -8,6 +8,7 @@ from importlib.resources import files
 from cimend.logs import patterns
 
 FRAME, PLACED, SUCCESS = "is a frame of a stack trace", "starts with a file and a line", "reports success"
+WARNING, INFORMATION, FAILED = "is a warning", "is logged as information", "marks something as failed"
 PROGRESS = "reports progress"
 RETRIED = "says that it will be tried again or ignored"
 LISTED = (PLACED, "starts with a line and a column", "is an entry of a numbered list")

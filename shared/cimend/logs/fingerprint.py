@@ -19,7 +19,7 @@ def keys(
     log: Log, causes: Sequence[Hit], lines: Sequence[int], diff: Sequence[int], prefix: Callable[[int], str]
 ) -> set[str]:
     """One key for each error: those of known tools, and either a diff's changes or the lines that were chosen."""
-    changes = [number for number in diff if log.line(number).startswith((b"-", b"+"))] if lines else []
+    changes = [number for number in diff if log.line(number).startswith((b"-", b"+"))]
     found = [(hit.number, _key(log, hit)) for hit in causes]
     found += [(n, essence(log.text(n))) for n in changes] or [(n, _with_context(log, n)) for n in lines]
     return {prefix(number) + key for number, key in found}

@@ -53,6 +53,6 @@ def _found(data: bytes) -> list[bytes]:
     said, laid_out = Counter[bytes](), set[bytes]()
     for (name, space, indent), count in seen.items():
         said[name] += count * bool(space)
-        if indent or not space or name.endswith(b"|") or name.count(b":") > 1:
+        if indent or not space or name.endswith((b"|", b"]")) or name.count(b":") > 1:
             laid_out.add(name)
     return [name for name in sorted(laid_out) if said[name] >= LEAST_LINES and not _OWN.fullmatch(name)]

@@ -84,6 +84,9 @@ def candidates(
     view = _View(log, layout, hits, last[::-1], first)
     summaries = {hit.number for hit in hits if hit.rule.role is Role.SUMMARY}
     ending = list(islice((n for n in last if n not in summaries and not is_noise(log.line(n))), 3))
+    # A step that fails with no error at all has probably taken its warnings for errors.
+    is_strict = not any(hit.is_error for hit in alarms)
+    has_warning = any(cues.WARNING in view.cues(number) for number in last[:10] if number not in summaries)
     found = []
     for number in numbers:
         hit, line = by_line.get(number), log.line(number)
@@ -94,7 +97,9 @@ def candidates(
             # A line that no rule finds alarming needs a telling cue, or a place at either end of the output.
             is_at_an_end = number in ending[:1] or (number in (*first, *ending) and cues.PROGRESS not in said)
             is_telling = is_at_an_end or not cues.TELLING.isdisjoint(said)
-            is_eligible = is_telling and cues.FRAME not in said and (cues.PLACED in said or not is_noise(line))
+            is_finding = cues.PLACED in said or (is_strict and cues.WARNING in said and number in last[:10])
+            is_aside = cues.FRAME in said or (is_strict and has_warning and cues.INFORMATION in said) or is_noise(line)
+            is_eligible = (is_finding and cues.FRAME not in said) or (is_telling and not is_aside)
         if is_eligible:
             found.append(Candidate(number, [*view.features(number, hit), *[IN_BASELINE] * (line in baseline)]))
     return found
@@ -160,9 +165,9 @@ class _View:
             yield ONLY_SUMS_UP
         yield from (f"follows a line that {cue}" for cue in self.cues(number - 1))
         yield from (f"precedes a line that {cue}" for cue in self.cues(number + 1))
-        yield "matches no rule" if not hit else f"matches a rule for {'an error' if hit.is_error else 'a hint'}"
+        yield "has no alarming word" if not hit else "looks like an error" if hit.is_error else "has an alarming word"
         if hit and hit.rule.category:
-            yield "matches a rule with a category"
+            yield "looks like a known kind of fault"
         yield from _at_most("has {} characters", len(line), (15, 40, 100, 250))
         yield from _at_most("has {} look-alikes", self._shapes[shape(line)] - 1, (0, 1, 3, 10))
         yield from _at_most("starts like {} other lines", self._alike(line), (0, 5, 30, 150))

@@ -44,7 +44,8 @@ def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         guessed = guess.category([log.line(n) for n in dict.fromkeys(likeliest)], found.command, layout.failing.name)
         basis = Basis.NONE if guessed is Category.UNKNOWN else Basis.GUESS
     # The script may have noted an earlier error to fail with later, so a change in those is a new failure too.
-    keys = fingerprint.keys(log, [*causes, *found.survived], chosen, diff, found.prefix)
+    crash = found.crash_after(errors)
+    keys = fingerprint.keys(log, [*causes, *found.survived], chosen or crash, diff if chosen else [], found.prefix)
     tested = errors or [hit for hit in hits if hit.score >= verdict.CONFIDENT]
 
     def line(number: int) -> Line:
@@ -69,7 +70,8 @@ def read(whole: Log, known: Known = Known(), budget: int = BUDGET) -> Reading:
         passing=verdict.is_passing(hits, category),
         diff=tuple(map(line, diff)),
         tests=tuple(TestResult(name[:TEXT_CHARACTERS], TestOutcome.FLAKY) for name in found.flaky_tests[:MAX_TESTS]),
-        has_other_errors=any(hit.rule.category is not Category.TEST for hit in (*causes, *found.survived)),
+        has_other_errors=bool(crash)
+        or any(hit.rule.category is not Category.TEST for hit in (*causes, *found.survived)),
         guess=guessed,
         basis=basis,
         why=ranker.reasons(ranked[0], weights) if ranked else (f"matches a rule for {lead.rule.tool}",) if lead else (),

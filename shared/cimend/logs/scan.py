@@ -1,8 +1,9 @@
 """One pass over a log: its steps, and the lines that the rules match and that the step did not survive."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cimend.events.repository_settings import Rule
+from cimend.events.repository_settings import Role, Rule
 from cimend.logs import prefixes, ranker, steps, survived
 from cimend.logs.hits import Finder, Hit
 from cimend.logs.rules import rulebook
@@ -36,6 +37,14 @@ class Scan:
     hits: list[Hit]
     survived: list[Hit]  # errors of known tools, after which the step went on
     flaky_tests: tuple[str, ...]
+
+    def crash_after(self, errors: Sequence[Hit]) -> list[int]:
+        """Returns the line of a crash that ends the step, if it is apart from these errors of known tools."""
+        crash = survived.last_crash(self.log, self.layout, self.hits)
+        if not crash or not errors or crash[0].rule.category:
+            return []
+        between = (hit for hit in self.hits if errors[-1].last < hit.number < crash[0].number)
+        return [crash[0].number] if any(hit.rule.role is Role.SUMMARY for hit in between) else []
 
     def prefix(self, number: int) -> str:
         """The package or the service that printed the line, without a replica's number."""

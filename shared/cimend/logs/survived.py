@@ -27,6 +27,7 @@ _TRACED = re.compile(
     rb"\++ (?!(?:echo|exit|return|set|cd|rm|cat|popd|true|test|trap|kill|sleep|tail)\b|.* (?:kill|rm|stop|logs|down)\b)"
     rb"[a-z./][\w./-]*(?: [^=]|$)"
 )
+_GOES_ON = re.compile(rb"(?i)^\W*(?:continuing|ignor(?:ed|ing)|falling back|carrying on)\b|\(ignored\)$")
 # A wrapper's own error only repeats that something in it failed.
 _WRAPS = re.compile(r"(?i)exit|status|\bcode\b|fail|returned|command|process|execut|task|errors\b|test|build|compil")
 
@@ -94,27 +95,36 @@ def _is_trace(log: Log, number: int) -> bool:
     return bool(_TRACED.match(log.line(number))) and not any(line.startswith((b"- ", b"@@", b"+++ ")) for line in above)
 
 
-def _last_failure(log: Log, layout: Layout, hits: Sequence[Hit]) -> int | None:
-    """Returns where the step's last command starts, if that has an error of its own and earlier ones have too."""
+def last_crash(log: Log, layout: Layout, hits: Sequence[Hit]) -> tuple[Hit, list[Hit]] | None:
+    """Returns the error with which the step ends, if that is more than a wrapper's, and the errors before it."""
     step = layout.failing
     inside = [hit for hit in hits if step.output <= hit.number <= step.last]
     errors = [hit for hit in inside if hit.is_error and hit.score >= LABELLED]
     if len(errors) < 2:
         return None
-    last = errors[-1]
+    *earlier, last = errors
     ending = max((hit.number for hit in inside if hit.rule.role is Role.SUMMARY), default=step.last)
     is_wrapper = not last.rule.category and (last.score <= LABELLED or _WRAPS.search(log.text(last.number)))
-    if min(ending, step.last) - last.last > LAST_LINES or is_wrapper:
+    return None if min(ending, step.last) - last.last > LAST_LINES or is_wrapper else (last, earlier)
+
+
+def _last_failure(log: Log, layout: Layout, hits: Sequence[Hit]) -> int | None:
+    """Returns where the step's last command starts, if that has an error of its own and earlier ones have too."""
+    if not (crash := last_crash(log, layout, hits)):
         return None
-    searched = range(last.number, max(errors[0].number, last.number - 2000), -1)
+    last, earlier = crash
+    searched = range(last.number, max(earlier[0].number, last.number - 2000), -1)
     if traced := next((number for number in searched if _is_trace(log, number)), None):
         # A script that goes on after a failure may run the same tool again, on other files.
-        return (
-            None
-            if last.rule.tool in {hit.rule.tool for hit in errors if hit.number < traced and hit.rule.category}
-            else traced
+        is_same_tool = any(
+            hit.rule.tool == last.rule.tool for hit in earlier if hit.number < traced and hit.rule.category
         )
-    # Without a trace of the commands, only a crash long after another tool's closing summary shows that it went on.
-    closings = [hit.number for hit in inside if hit.rule.role is Role.SUMMARY and hit.number > errors[-2].number]
-    is_crash = not last.rule.category and errors[-2].rule.category
-    return closings[0] + 1 if is_crash and closings and last.number - closings[0] >= WENT_ON_LINES else None
+        return None if is_same_tool else traced
+    if last.rule.category or not earlier[-1].rule.category:
+        return None
+    # Without a trace, the step went on if it says so, or if it crashes long after another tool's closing summary.
+    between = range(earlier[-1].last + 1, min(last.number, earlier[-1].last + 1 + WENT_ON_LINES))
+    if said := next((number for number in between if _GOES_ON.search(log.line(number))), None):
+        return said
+    closings = [hit.number for hit in hits if hit.rule.role is Role.SUMMARY and hit.number > earlier[-1].number]
+    return closings[0] + 1 if closings and last.number - closings[0] >= WENT_ON_LINES else None

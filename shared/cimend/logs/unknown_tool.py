@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from cimend.logs import cues
 from cimend.logs.ranker import Ranked
@@ -25,6 +26,7 @@ def errors(found: Scan, ranked: Sequence[Ranked]) -> list[int]:
     if lead and lead.is_error:
         entries += [hit.number for hit in cluster_of(lead, [hit for hit in hits if hit.rule is lead.rule])]
     numbers = [each for n in (headline, *sorted(entries)[:MAX_ENTRIES]) for each in (n, heading(log, step, n)) if each]
+    numbers += _details(found, headline)
     if not any(_is_specific(log.line(number)) for number in numbers):
         # Lines such as "Upload failed" are the same for every cause, so the next likeliest lines tell failures apart.
         others = [each.number for each in ranked[1:] if abs(each.number - headline) <= MAX_LINES_ABOVE]
@@ -43,16 +45,30 @@ def heading(log: Log, step: Step, number: int) -> int | None:
     return nearest if nearest and not cues.HEADINGS.isdisjoint(cues.of(log.line(nearest))) else None
 
 
+def _details(found: Scan, headline: int) -> Iterator[int]:
+    """A line such as "a.whl: FAILED" says what failed, and the lines below it say how."""
+    log, said = found.log, cues.of(found.log.line(headline))
+    if cues.FAILED not in said or not found.is_output(first := headline + 1):
+        return
+    if first in {hit.number for hit in found.hits if hit.is_error} or _indent(log.line(first)) > _indent(
+        log.line(headline)
+    ):
+        below = range(first + 1, first + STAND_INS)
+        block = [first, *takewhile(lambda number: _indent(log.line(number)) > _indent(log.line(first)), below)]
+        yield from filter(found.is_output, block)
+
+
 def _entries(log: Log, step: Step, headline: int) -> Iterator[int]:
     """One more finding in a list makes another failure."""
     if not (kind := next((cue for cue in cues.of(log.line(headline)) if cue in cues.LISTED), None)):
         return
+    ignored = {cues.WARNING} - {*cues.of(log.line(headline))}  # beside errors, warnings fail nothing
     for direction in (-1, 1):
         number = last = headline
         while step.output <= (number := number + direction) <= step.last and abs(number - last) <= LIST_GAP:
             if abs(number - headline) > MAX_ENTRIES * LIST_GAP:
                 break
-            if kind in cues.of(log.line(number)):
+            if kind in (said := cues.of(log.line(number))) and ignored.isdisjoint(said):
                 yield (last := number)
 
 

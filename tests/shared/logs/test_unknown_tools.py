@@ -22,6 +22,9 @@ from tests.support.logs import PYTEST, chatter, read
     [
         "checking recipes\n{} lacks a licence header\n2 problems\n",
         "checking recipes\nmenu/{}: the price is not a number\nBuild failed\n",
+        "WARNING - a link to {} is not found\nINFO - z.md has a link\nAborted with 1 warnings in strict mode!\n",
+        "Checking shop.whl: FAILED\nERROR    the description cannot be shown\n         there is no target {}\n",
+        f"{PYTEST}packing\ntar: {{}}: Cannot stat: No such file or directory\n",
         "reading {}\nUpload failed\n",
         "menu/{}\n  3:1  the price is too low  low-price\n\n1 problem\n",
         "tea.menu:1:1: warning: too sweet\n{}:9:1: warning: too sweet\nDone! Found 2 violations\n",
@@ -53,6 +56,11 @@ def test_nextests_own_reruns():
     )
 
 
+def test_a_warning_beside_an_error_is_no_part_of_the_failure():
+    error = "./a.menu\n  3:1  error  the price is too low  (price)\n"
+    assert read(error + "\n./b.menu\n  1:1  warning  too sweet  (sugar)\n").fingerprint == read(error).fingerprint
+
+
 def test_the_ranker_says_why_it_chose_a_line():
     reading = read(chatter(5) + "menu/tea.menu:3: the price is too low\n" + chatter(3, "tidy"))
     assert (reading.headline.number, len(reading.why)) == (6, 3)
@@ -66,11 +74,11 @@ def test_every_weight_is_for_a_cue_or_a_feature_that_still_exists():
     source = (files("cimend.logs") / "ranker.py").read_text("utf-8")
     for name in ranker.trained():
         own = re.sub(r"^(?:follows|precedes) a line that ", "", name)
-        sayings = (own, re.sub(r"\bat most \d+|\bno\b", "{}", own, count=1), own.removeprefix("matches a rule for "))
+        sayings = (own, re.sub(r"\bat most \d+|\bno\b", "{}", own, count=1))
         assert own in (*cues, "is empty") or any(saying in source for saying in sayings), name
 
 
-ENDINGS = ("LookupError: no such blend\n", "OverflowError: too much sugar\n")
+ENDINGS = ("cp: cannot stat 'tea.ini': No such file or directory\n", "OverflowError: too much sugar\n")
 
 
 @pytest.mark.parametrize(
@@ -78,6 +86,7 @@ ENDINGS = ("LookupError: no such blend\n", "OverflowError: too much sugar\n")
     [
         f"+ pytest tests/expected_to_break\n{PYTEST}+ python brew.py\n",
         f"{PYTEST}{chatter(30)}Traceback (most recent call last):\n",
+        "ModuleNotFoundError: No module named 'sugar'\ncontinuing without it\n",
         f"ERROR: cannot reach the cache, retrying\n{chatter(40)}",
     ],
 )

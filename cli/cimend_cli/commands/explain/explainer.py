@@ -180,7 +180,7 @@ def _show(
     output.row("diagnosed", verdict(diagnosis))
     if command:
         output.row("to fix it", command, GOOD)
-    approach = "Try the tools' fix modes, and not Claude." if routed.is_tools_only else diagnosis.fix_strategy.approach
+    approach = "Run any tool that can fix it, but do not ask Claude." if routed.is_tools_only else diagnosis.fix_strategy.approach
     detail = approach if routed.action is Action.FIX else routed.detail
     output.row("route", f"{routed.action}: {detail}")
     output.row("fingerprint", reading.fingerprint)
