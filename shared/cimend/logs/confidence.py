@@ -9,7 +9,7 @@ from cimend.events.enums import Basis, Category
 MOST_FOR_A_TEST = 70
 
 
-MEASURED = {Basis.KNOWN_TOOL: 85, Basis.GENERAL_RULE: 33, Basis.GUESS: 60, Basis.NONE: 0}
+MEASURED = {Basis.KNOWN_TOOL: 85, Basis.GENERAL_RULE: 33, Basis.GUESS: 58, Basis.NONE: 0}
 
 
 def of(category: Category, basis: Basis) -> int:

@@ -22,7 +22,7 @@ MAX_SOURCES = 400
 MAX_REPEATS, SHORT = 8, 12  # lines that differ only in numbers, unless they are mere punctuation
 MAX_WALKED = 20_000
 
-HEADLINE_HEAT = 14.0
+HEADLINE_HEAT = 20.0
 END_HEAT = 7.0
 # The share of the heat that is left after each further line.
 IN_BLOCK, FRAME, PAST_BLOCK = 0.992, 0.98, 0.95
