@@ -137,3 +137,15 @@ def test_a_flake_does_not_hide_that_the_base_is_broken(sides, order):
     history.wait(seconds=30)
     news = failing(run(1, branch="main"), *sides[0]), failing(replace(on_pull(1), created=at(2)), *sides[1])
     assert history.settle(*news[::order]).reasons == {None: 1, "base_broken": 1}
+
+
+def test_a_known_flake_beside_another_error_is_set_aside_and_the_failure_is_real():
+    filing = knowing("a").when(failing(on_pull(1), "a", error="undefined: foo", has_other_errors=True)).filing
+    assert (filing.standing, [flake.test for flake in filing.set_aside]) == ("new", ["a"])
+
+
+@pytest.mark.parametrize("errors", [("foo", "bar"), (None, "foo"), ("foo", None)])
+def test_the_same_real_tests_beside_different_other_errors_are_another_issue(errors):
+    history = knowing("a")
+    news = (failing(run(n), "a", "real", error=each, has_other_errors=bool(each)) for n, each in enumerate(errors, 1))
+    assert [history.when(failed).filing.standing for failed in news] == ["new", "new"]

@@ -7,13 +7,15 @@ from msgspec.structs import replace
 from cimend.bus.event_store import MAX_EVENT_BYTES, encode
 from cimend.core.values import derive_id
 from cimend.events import catalogue as ev
+from cimend.events.enums import Closure
 from cimend.events.fingerprints import Reread
 from cimend.logs import fingerprint, reader, text
 from cimend_ingest import rereading
 from cimend_ingest.publish import Publisher
 from cimend_ingest.rereading import Rereading
-from tests.support.builders import entry, failure, run
+from tests.support.builders import at, entry, failure, run
 from tests.support.bus import events, publish
+from tests.support.history import History
 
 LOG = b"FAILED test_shop.py::test_total - assert 9 == 10"
 TODAYS = reader.read(text.clean(LOG)).fingerprint
@@ -42,13 +44,17 @@ async def test_nothing_is_stored_for_a_repository_with_no_old_failures(bus):
     assert await rereads(bus) == []
 
 
-async def test_past_its_limits_the_newest_are_listed_and_not_read(bus, monkeypatch):
+async def test_past_its_time_it_still_reads_what_is_in_use_and_only_lists_the_newest_of_the_rest(bus, monkeypatch):
     monkeypatch.setattr(rereading, "SECONDS", 0)
-    monkeypatch.setattr(rereading, "MAX_FAILURES", 1)
+    monkeypatch.setattr(rereading, "MAX_FAILURES", 2)
     log = await bus.blobs.put(LOG)
-    await publish(bus, stored(log), newest := stored(log))
+    await publish(bus, in_use := stored(log))
+    for issue in (1, 2):
+        closed = stored(log)
+        filed = replace(History().when(closed).filing, issue=issue)
+        await publish(bus, closed, filed, ev.IssueClosed(issue, Closure.PASSED, at(0), "it passed"))
     await Rereading(Publisher(bus)).ensure("shop")
-    assert await rereads(bus) == [{newest.failure_id: ""}]
+    assert await rereads(bus) == [{in_use.failure_id: TODAYS, closed.failure_id: ""}]
 
 
 def test_the_most_that_are_listed_fit_one_event():

@@ -4,10 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from cimend.events import catalogue as ev
-from cimend.events.enums import IssueAct, Outcome
+from cimend.events.enums import Category, IssueAct, Outcome
 from cimend.events.fingerprints import Reread, step_of
 from cimend_ingest.read.remembered import KINDS, Remembered
 from tests.support.builders import at, command, failure, on_pull, passes, pull_closed, reading, run
+from tests.support.flaky import failing, passing
 from tests.support.history import History
 
 DAY = 24 * 60
@@ -67,7 +68,8 @@ def test_an_issue_goes_by_its_first_log_or_else_by_its_newest_in_every_later_ver
     first, newest = failure(run(1), error="1:a"), failure(run(2), error="1:a")
     history = Upgraded(first, newest)
     history.upgrade((first, "2:a"), (newest, "2:hidden"))
-    assert history.when(newest := failure(run(3), error="2:a")).filing.standing == "duplicate"
+    newest = failure(run(3), error="2:a")
+    assert history.when(newest).filing.standing == "duplicate"
     history.upgrade((newest, "3:a"), version=3)
     assert [history.filed(run(4), "3:b"), history.filed(run(5), "3:a")] == [("new", 2), ("duplicate", 1)]
 
@@ -172,6 +174,21 @@ def test_a_flake_with_no_log_stands_for_its_step_until_it_is_proved_again():
     history.when(passes(on_pull(4, 80, attempt=2)))
     assert history.filed(on_pull(5, 100), "2:b")[0] == "new"
     assert history.when(failure(on_pull(6, 120), error="2:a")).filing.suppression.issue == tracker
+
+
+@pytest.mark.parametrize(
+    ("test", "about", "standing"),
+    [
+        ("a", {}, "flaky"),
+        ("b", {}, "new"),
+        ("a", {"category": Category.COMPILE}, "new"),
+        ("a", {"has_other_errors": True}, "new"),
+    ],
+)
+def test_a_flake_with_no_log_explains_only_a_failure_of_its_category_and_its_tests(test, about, standing):
+    history = Upgraded(failing(on_pull(1), "a", error="1:a"), passing(on_pull(1, attempt=2)))
+    history.upgrade()
+    assert history.when(failing(on_pull(2), test, error="2:a", **about)).filing.standing == standing
 
 
 @pytest.mark.parametrize("has_log", [True, False])

@@ -26,6 +26,7 @@ from cimend_detector.state import (
     State,
     TrackedIssue,
     is_on_default_branch,
+    outline_of,
     position_of,
     result_key,
     run_group,
@@ -138,20 +139,21 @@ def _end(state: State, closed: ev.PullClosed) -> State:
 def _file(state: State, failure: ev.FailureDetected, filing: ev.RetryEvaluated) -> State:
     sighting, left_out = sighting_of(failure), bool(scope.ignore_reason(state.ignore, failure))
     job, has_headline = replace(failure.job, passed_steps=()), failure.reading.has_headline
+    outline = outline_of(failure.reading)
     if filing.opens_issue:
         opened, on_default_branch = _opened(filing.issue, filing), is_on_default_branch(failure)
         issue = TrackedIssue(opened, failure.failure_id, filing.scope, on_default_branch, job, (sighting,))
-        return _open(state, replace(issue, has_headline=has_headline, left_out=left_out))
+        return _open(state, replace(issue, has_headline=has_headline, outline=outline, left_out=left_out))
     issue = _evolved(state.issues[filing.issue], filing)
     if issue.scope != filing.scope:  # it failed on the branch of its fix's pull request
         return _put(state, replace(issue, fix_commit=None))
     if not issue.job.fingerprint:
         # An adopted issue is, from now on, about the failure that was first seen for it.
-        issue = replace(issue, job=job, sightings=(), has_headline=has_headline)
+        issue = replace(issue, job=job, sightings=(), has_headline=has_headline, outline=outline)
         state = broken_base.note(state, issue)
     elif is_older(issue.job.fingerprint, job.fingerprint):
         # So is one whose log could not be read again after an upgrade.
-        state = refingerprint.with_job(state, replace(issue, has_headline=has_headline), job)
+        state = refingerprint.with_job(state, replace(issue, has_headline=has_headline, outline=outline), job)
         issue = state.issues[issue.number]
     newest = {(s.head, s.workflow, s.leg): s for s in sorted((sighting, *issue.sightings), key=_when)}
     # A failed fix is escalated once, not once for every leg and re-run.

@@ -15,7 +15,7 @@ from cimend.events.findings import SetAside, Suppression
 from cimend.events.fingerprints import is_older
 from cimend.events.ids import IssueNumber
 from cimend_detector.lifecycle import later_pass
-from cimend_detector.state import Flake, State, TrackedIssue, position_of, result_key, run_group
+from cimend_detector.state import Flake, Outline, State, TrackedIssue, outline_of, position_of, result_key, run_group
 
 RETURNING = 2  # once it has been proved flaky so often, its next appearance opens an issue
 LONGEST_MEMORY = timedelta(days=90)  # the most that `flake_days` may be
@@ -28,8 +28,8 @@ def suppression_for(
     """Also returns the event that opens the flake's incident, if that is due."""
     if scope.ignore_reason(state.ignore, failure):
         return None, []
-    if not (flake := _known(settings, state, failure.job, now)):
-        if (count := len(state.tests.among(settings, failure))) and count == len(failure.reading.failed_tests):
+    if not (flake := _known(settings, state, failure, now)):
+        if _is_all(count := len(state.tests.among(settings, failure)), failure):
             which = (
                 "The test that failed is a known flake" if count == 1 else f"All {count} failed tests are known flakes"
             )
@@ -46,9 +46,13 @@ def suppression_for(
 
 
 def set_aside(settings: Settings, state: State, failure: ev.FailureDetected) -> tuple[SetAside, ...]:
-    """The known flakes that failed beside other tests. With no others, the whole failure is a flake."""
+    """The known flakes that failed beside other tests or errors. With no others, the whole failure is a flake."""
     known = state.tests.among(settings, failure)
-    return known if len(known) < len(failure.reading.failed_tests) else ()
+    return () if _is_all(len(known), failure) else known
+
+
+def _is_all(flakes: int, failure: ev.FailureDetected) -> bool:
+    return 0 < flakes == len(failure.reading.failed_tests) and not failure.reading.has_other_errors
 
 
 def suppress_others(settings: Settings, state: State, proved: Sequence[IssueNumber]) -> Iterator[ev.IssueSuppressed]:
@@ -68,8 +72,8 @@ def passed_in_same_run(state: State, failure: ev.FailureDetected) -> bool:
     return passed is not None and passed.repeats(position_of(run))
 
 
-def _known(settings: Settings, state: State, job: Job, now: datetime) -> Flake | None:
-    flake = state.flakes.get(_stored_key(state, job))
+def _known(settings: Settings, state: State, failure: ev.FailureDetected, now: datetime) -> Flake | None:
+    flake = state.flakes.get(_stored_key(state, failure.job, outline_of(failure.reading)))
     return flake if flake and now - flake.last < timedelta(days=settings.flake_days) else None
 
 
@@ -83,13 +87,14 @@ def key_of(job: Job) -> str:
     return "\n".join((job.name, job.failed_step, job.fingerprint))
 
 
-def _stored_key(state: State, job: Job) -> str:
-    """A flake whose log could not be read again after an upgrade stands for its whole step, until it is proved anew."""
+def _stored_key(state: State, job: Job, outline: Outline) -> str:
+    """A flake whose log could not be read again after an upgrade goes by its step and outline, until proved anew."""
     if (own := key_of(job)) in state.flakes:
         return own
     step = own.removesuffix(job.fingerprint)
     older = (key for key in state.flakes if key.startswith(step) and is_older(key[len(step) :], job.fingerprint))
-    return max(older, key=lambda key: (state.flakes[key].last, key), default=own)
+    fitting = (key for key in older if state.flakes[key].outline.fits(outline))
+    return max(fitting, key=lambda key: (state.flakes[key].last, key), default=own)
 
 
 def _times(count: int) -> str:
@@ -104,14 +109,15 @@ def note(state: State, issue: TrackedIssue, now: datetime) -> State:
     if not issue.has_headline:
         return state
     kept = {key: flake for key, flake in state.flakes.items() if flake.tracker or now - flake.last < LONGEST_MEMORY}
-    key, flake = key_of(issue.job), kept.pop(_stored_key(state, issue.job), None) or Flake(now, 0)
-    kept[key] = Flake(now, flake.times + 1, flake.tracker, (*flake.issues[1 - PROOFS_KEPT :], issue.number))
+    key, flake = key_of(issue.job), kept.pop(_stored_key(state, issue.job, issue.outline), None) or Flake(now, 0)
+    proofs = (*flake.issues[1 - PROOFS_KEPT :], issue.number)
+    kept[key] = Flake(now, flake.times + 1, flake.tracker, proofs, issue.outline)
     trackers = state.trackers.set(flake.tracker, key) if flake.tracker else state.trackers
     return replace(state, flakes=Map(kept), trackers=trackers)
 
 
 def track(state: State, opened: ev.IncidentOpened) -> State:
-    key = _stored_key(state, opened.example.job)
+    key = _stored_key(state, opened.example.job, outline_of(opened.example.reading))
     flakes = state.flakes.set(key, replace(state.flakes[key], tracker=opened.issue))
     return replace(state, flakes=flakes, trackers=state.trackers.set(opened.issue, key))
 

@@ -39,7 +39,9 @@ class FlakyTests(Value):
         )
         if not (_named(failure) or retried._has_any):
             return retried
-        ids = " ".join(ids_of(job, _named(failure)) if len(_named(failure)) <= MAX_COMPARED else ())
+        # Other errors count as one more test, which is never flaky and is known only by the whole fingerprint.
+        others = (job.fingerprint,) if _named(failure) and reading.has_other_errors else ()
+        ids = " ".join(ids_of(job, (*_named(failure), *others)) if len(_named(failure)) <= MAX_COMPARED else ())
         return replace(retried, failed=self.failed.set(key_of(job), ids, needed), now=now)
 
     def after_pass(self, passed: JobsPassed, now: datetime) -> Self:
@@ -114,5 +116,5 @@ def key_of(job: Job) -> str:
 
 
 def _named(failure: FailureDetected) -> tuple[str, ...]:
-    """Tests say what a failure is only if nothing else, such as a compiler's error, is its cause."""
+    """Tests say nothing about a failure of another category, such as one that a compiler's error leads."""
     return failure.reading.failed_tests if failure.reading.category is Category.TEST else ()

@@ -70,7 +70,8 @@ def _move_flake(state: State, old_key: str, flake: Flake, jobs: Mapping[IssueNum
         same = known.get(key) or Flake(flake.last, 0)
         tracker = same.tracker or (flake.tracker if key == flakes.key_of(newest) else None)
         issues = sorted({*same.issues, *(number for number, each in proofs if each == key)})[-flakes.PROOFS_KEPT :]
-        known = known.set(key, Flake(max(same.last, flake.last), same.times + times, tracker, tuple(issues)))
+        last, outline = max(same.last, flake.last), state.issues[issues[-1]].outline
+        known = known.set(key, Flake(last, same.times + times, tracker, tuple(issues), outline))
     if flake.tracker:
         trackers = trackers.set(flake.tracker, flakes.key_of(newest))
         state = with_job(state, state.issues[flake.tracker], newest)

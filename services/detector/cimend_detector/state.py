@@ -12,11 +12,11 @@ from immutables import Map
 from msgspec import msgpack
 
 from cimend.config.scope import SIDE_EVENTS
-from cimend.core.values import Value
+from cimend.core.values import Value, derive_id
 from cimend.events import catalogue as ev
 from cimend.events.ci import Job, Run
-from cimend.events.enums import Closure, Label, Standing
-from cimend.events.findings import Suppression
+from cimend.events.enums import Category, Closure, Label, Standing
+from cimend.events.findings import Reading, Suppression
 from cimend.events.ids import FailureId, ForgeNumber, IssueNumber
 from cimend.events.repository_settings import Ignore
 from cimend.projections import flake_proof
@@ -59,6 +59,17 @@ class Sighting(Value, array_like=True):
     tests: tuple[str, ...] = ()  # the ids of those that a pass in a re-run would prove flaky
 
 
+class Outline(Value, array_like=True):
+    """What can still be compared of two failures whose fingerprints are of different versions."""
+
+    category: Category = Category.UNKNOWN
+    tests: str = ""  # a hash of the failed ones' names, if any are known
+    has_other_errors: bool = False  # beside those tests
+
+    def fits(self, other: "Outline") -> bool:
+        return self == other if self.tests and other.tests else self.category is other.category
+
+
 class TrackedIssue(Value, array_like=True):
     """An issue, with what the detector needs to match failures and passes to it."""
 
@@ -74,6 +85,7 @@ class TrackedIssue(Value, array_like=True):
     moved_at: datetime | None = None
     has_headline: bool = False
     left_out: bool = False  # by the repository's `[ignore]`, so it explains no other issue
+    outline: Outline = Outline()
 
     @property
     def number(self) -> IssueNumber:
@@ -161,6 +173,7 @@ class Flake(Value, array_like=True):
     times: int
     tracker: IssueNumber | None = None  # its issue
     issues: tuple[IssueNumber, ...] = ()  # the latest that proved it
+    outline: Outline = Outline()
 
 
 class State(Value):
@@ -235,6 +248,11 @@ def sighting_of(failure: ev.FailureDetected) -> Sighting:
     base = None if base == run.head else base
     errors, tests = failure.reading.errors, ids_of(failure.job, flake_proof.by_rerun(failure))
     return Sighting(run.head, run_group(run), failure.job.leg, position_of(run), base, run.uncommitted, errors, tests)
+
+
+def outline_of(reading: Reading) -> Outline:
+    tests = derive_id(*sorted(reading.failed_tests))[:12] if reading.failed_tests else ""
+    return Outline(reading.category, tests, reading.has_other_errors)
 
 
 def is_on_default_branch(failure: ev.FailureDetected) -> bool:

@@ -31,8 +31,8 @@ from cimend_ingest.read.remembered import KINDS, Candidate, Remembered
 from cimend_ingest.records import Fact
 
 MAX_FAILURES = 4000  # which fit one event
-# For the logs that are in use, and for the rest. A build is waiting, and `cimend run` gives its filing a minute.
-SECONDS, SECONDS_FOR_REST = 30, 10
+# A build is waiting. The logs that are in use are read however long it takes, since there is no second chance.
+SECONDS = 10
 
 logger = structlog.get_logger()
 
@@ -64,7 +64,7 @@ class Rereading:
         candidates, started = await self._candidates(repository), time.monotonic()
         rereads = []
         for candidate in candidates[:MAX_FAILURES]:
-            has_time = time.monotonic() - started < (SECONDS if candidate.is_in_use else SECONDS_FOR_REST)
+            has_time = candidate.is_in_use or time.monotonic() - started < SECONDS
             if reread := await self._reread(candidate, rules, has_time):
                 rereads.append(reread)
         read = sum(bool(each.fingerprint) for each in rereads)

@@ -22,4 +22,4 @@ async def read_again(blobs: Blobs, failure: FailureDetected, rules: tuple[Rule, 
         return None
     line = failure.reading.headline.number if failure.reading.headline else None
     known = reader.Known(failure.check.command if failure.check else "", line, None, rules)
-    return merge.again(await asyncio.to_thread(lambda: reader.read(text.clean(log), known)), failure.reading)
+    return await asyncio.to_thread(lambda: merge.again(text.clean(log), known, failure.reading))

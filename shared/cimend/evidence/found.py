@@ -20,7 +20,7 @@ class NotAReport(Problem):
 
 
 class Budget:
-    """Counts the XML elements and SARIF results that are read. The reports in one archive share one."""
+    """Counts the XML elements and the entries of SARIF lists that are read. The reports in one archive share one."""
 
     def __init__(self) -> None:
         self._left = MAX_ENTRIES
@@ -32,7 +32,7 @@ class Budget:
     def spend(self, count: int = 1) -> None:
         self._left -= count
         if self._left < 0:
-            raise Problem(f"it has more than {MAX_ENTRIES:,} XML elements or SARIF results")
+            raise Problem(f"it has more than {MAX_ENTRIES:,} XML elements or SARIF entries")
 
 
 class Finding(Value):

@@ -1,8 +1,7 @@
-"""Adding what reports say to the reading of their job's log."""
+"""Reading a job's log together with what its reports say."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -10,80 +9,104 @@ from cimend.events.enums import Basis, Category
 from cimend.events.findings import Reading
 from cimend.events.location import Location
 from cimend.events.test_results import TestResult
+from cimend.evidence import pairing, relevance
 from cimend.evidence.found import Evidence, Finding, combined
-from cimend.logs import confidence, fingerprint
+from cimend.logs import confidence, fingerprint, reader
+from cimend.logs.scan import Known
 from cimend.logs.shapes import essence
-
-MAX_LISTED = 500
-
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|/tmp/[^\s\]]+")
+from cimend.logs.text import Log
 
 
-def merge(reading: Reading, evidence: Evidence) -> Reading:
-    """The evidence must have been cleaned. The headline, the excerpt and the evidence lines stay the log's."""
+def read(log: Log, known: Known, evidence: Evidence, budget: int = reader.BUDGET) -> Reading:
+    """The evidence must have been cleaned. The headline, the excerpt and the evidence lines are the log's."""
+    return _merge(*_without_flakes(log, known, evidence, budget), log, known)
+
+
+def again(log: Log, known: Known, was: Reading) -> Reading:
+    """Returns a new reading of a stored log with what its reports had added, since those are not stored."""
+    reading, evidence = _without_flakes(log, known, Evidence(was.tests), reader.BUDGET)
+    if not was.log_fingerprint or _names_its_errors(reading):
+        return _merge(reading, evidence, log, known)
+    now = replace(was, fingerprint=reading.fingerprint, log_fingerprint=reading.fingerprint)
+    if was.fingerprint == was.log_fingerprint:
+        return now
+    old, new = (fingerprint.each([each])[0] for each in (was.log_fingerprint, reading.fingerprint))
+    return _with_causes(now, [new if cause == old else cause for cause in was.causes])
+
+
+def of_step(evidence: Evidence, log: Log, known: Known) -> Evidence:
+    """Keeps the findings of the tools that the failing step names. A scanner often runs without failing its job."""
+    lowered = relevance.step_text(log, known).lower()
+    tools = {tool for tool in {each.tool for each in evidence.findings} if tool and tool.encode() in lowered}
+    return replace(evidence, findings=tuple(each for each in evidence.findings if each.tool in tools))
+
+
+def _without_flakes(log: Log, known: Known, evidence: Evidence, budget: int) -> tuple[Reading, Evidence]:
+    """Reads the log a second time if only the report knows that some of its failed tests passed on a rerun."""
+    reading = reader.read(log, known, budget)
+    evidence = pairing.with_names_of(reading, evidence)
+    if flaky := frozenset(test.name for test in evidence.flaky).intersection(reading.failed_tests):
+        # A runner may also name a test briefly, without its binary.
+        briefs = {name.partition(" ")[2] for name in flaky}
+        others = {*reading.failed_tests} - flaky - briefs | {test.name for test in evidence.failed}
+        flaky |= {brief for brief in briefs if brief and not any(name.endswith(brief) for name in others)}
+        reading = reader.read(log, dataclasses.replace(known, flaky_tests=flaky), budget)
+    return reading, evidence
+
+
+def _merge(reading: Reading, evidence: Evidence, log: Log, known: Known) -> Reading:
     if not evidence:
         return reading
-    logged = (*reading.failed_tests, *(test.name for test in reading.tests))
-    named = _as_the_log_names_them(evidence.tests, list(dict.fromkeys(logged)))
-    flaky = Evidence(named).flaky
-    failed = Evidence(named).failed if _may_be_of_tests(reading) else ()
-    findings = () if failed else tuple(each for each in evidence.findings if _may_be_of(each, reading))
-
-    reported = {test.name for test in named}
-    tests = combined([Evidence((*failed, *flaky, *(test for test in reading.tests if test.name not in reported)))])
-    flaky_names = [_words(test.name) for test in flaky]
-    failed_names = [_words(test.name) for test in failed]
-    set_aside = [
-        name for name in reading.failed_tests if _is_among(name, flaky_names) and not _is_among(name, failed_names)
-    ]
-    names = [*(name for name in reading.failed_tests if name not in set_aside), *(test.name for test in failed)]
+    failed = evidence.failed if _may_be_of_tests(reading) else ()
+    findings = tuple(each for each in evidence.findings if _may_be_of(each, reading))
+    listed = {test.name for test in evidence.tests}
+    tests = (*failed, *evidence.flaky, *(test for test in reading.tests if test.name not in listed))
     merged = replace(
         reading,
-        tests=tests.tests,
-        failed_tests=tuple(dict.fromkeys(names))[:MAX_LISTED],
-        locations=_locations(reading, [each.location for each in failed or findings], flaky),
+        tests=combined([Evidence(tests)]).tests,
+        failed_tests=tuple(dict.fromkeys([*reading.failed_tests, *(test.name for test in failed)]))[
+            : reader.MAX_LISTED
+        ],
+        locations=_locations(reading, [each.location for each in failed or findings], evidence.flaky),
     )
-    if set_aside and merged.failed_tests:
-        others = len(merged.failed_tests) - 1
-        merged = replace(merged, summary=re.sub(r" \(and \d+ more\)$", _more(others), reading.summary))
-    is_about_flake = any(reading.summary.startswith(f"{name} fails") for name in set_aside)
-    if not failed and not findings:
-        said = f"{set_aside[0]} failed, and passed on a rerun" if is_about_flake and not names else merged.summary
-        return replace(merged, summary=said)
+    if not (reported := failed or findings):
+        return merged
 
     merged = replace(merged, log_fingerprint=reading.fingerprint)
-    category = Category.TEST if failed else Category.LINT
-    category = Category.SECURITY if any(each.is_security for each in findings) else category
     names_errors = _names_its_errors(reading)
-    if reading.category is Category.UNKNOWN or not (names_errors or reading.category is Category.SECURITY):
+    is_settled = reading.category is Category.SECURITY or (names_errors and reading.category is not Category.UNKNOWN)
+    if not is_settled and (names_errors or relevance.may_have_run(merged, log, known, reported)):
+        is_security = any(each.is_security for each in findings)
+        category = Category.TEST if failed else Category.SECURITY if is_security else Category.LINT
         basis = Basis.KNOWN_TOOL  # a report names the kind of failure outright
         sure = confidence.of(category, basis)
         merged = replace(merged, category=category, guess=Category.UNKNOWN, basis=basis, confidence=sure)
-    if names_errors:
-        return replace(merged, summary=_summary(failed, findings)) if is_about_flake else merged
+    return merged if names_errors else _with_errors(merged, failed, findings)
+
+
+def _with_errors(reading: Reading, failed: Sequence[TestResult], findings: Sequence[Finding]) -> Reading:
+    """For a log whose errors no rule knows. If it has one of its own, that stays part of the failure."""
+    reported: list[TestResult | Finding] = [*failed, *findings]
+    has_own = relevance.has_own_error(reading, reported)
     merged = replace(
-        merged,
-        summary=_summary(failed, findings),
+        reading,
+        summary=(f"{reading.summary}; also " if has_own else "") + _summary(failed, findings),
         tools=tuple(dict.fromkeys([*reading.tools, *(each.tool for each in findings)])),
-        errors=len(failed or findings),
+        errors=len(reported) + has_own,
+        has_other_errors=reading.has_other_errors or has_own or bool(findings),
     )
-    return merged if _quotes_an_error(reading, failed, findings) else _with_own_fingerprint(merged, failed, findings)
+    if reading.headline and relevance.quotes(reading.headline.text, reported):
+        return merged
+    keys = {f"{fingerprint.ADDRESS.sub('', test.name)}|{essence(test.message)}" for test in failed} | {
+        f"{each.rule}|{essence(each.location.path if each.location else '')}|{essence(each.message)}"
+        for each in findings
+    }
+    return _with_causes(merged, fingerprint.each(keys | {reading.fingerprint} if has_own else keys))
 
 
-def again(reading: Reading, was: Reading) -> Reading:
-    """Returns a new reading of a stored log with what its reports had added, since those are not stored."""
-    if not was.log_fingerprint or _names_its_errors(reading):
-        return merge(reading, Evidence(was.tests))
-    is_the_logs = was.fingerprint == was.log_fingerprint
-    own = reading.fingerprint if is_the_logs else f"{fingerprint.VERSION}:{was.fingerprint.partition(':')[2]}"
-    return replace(was, fingerprint=own, log_fingerprint=reading.fingerprint)
-
-
-def of_step(evidence: Evidence, step: bytes) -> Evidence:
-    """Keeps the findings of the tools that this step's log names. A scanner often runs without failing its job."""
-    lowered = step.lower()
-    tools = {tool for tool in {each.tool for each in evidence.findings} if tool and tool.encode() in lowered}
-    return replace(evidence, findings=tuple(each for each in evidence.findings if each.tool in tools))
+def _with_causes(reading: Reading, causes: Collection[str]) -> Reading:
+    """The fingerprint is made of the causes, which are stored, so that a newer reader can replace the log's part."""
+    return replace(reading, fingerprint=fingerprint.of(causes, reading.command), causes=tuple(sorted(causes)))
 
 
 def _names_its_errors(reading: Reading) -> bool:
@@ -99,60 +122,12 @@ def _may_be_of(finding: Finding, reading: Reading) -> bool:
     return finding.tool in reading.tools or not _names_its_errors(reading)
 
 
-def _quotes_an_error(reading: Reading, failed: Sequence[TestResult], findings: Sequence[Finding]) -> bool:
-    """Whether the log's headline is one of the report's errors, in a form that no rule knows."""
-    headline = reading.headline.text if reading.headline else ""
-    said = [*(test.name for test in failed), *(each.message for each in failed or findings)]
-    return any(len(text) >= 10 and text in headline for text in said)
-
-
-def _with_own_fingerprint(reading: Reading, failed: Sequence[TestResult], findings: Sequence[Finding]) -> Reading:
-    keys = {f"{_ADDRESS.sub('', test.name)}|{essence(test.message)}" for test in failed} | {
-        f"{each.rule}|{essence(each.location.path if each.location else '')}|{essence(each.message)}"
-        for each in findings
-    }
-    return replace(
-        reading,
-        fingerprint=fingerprint.of(keys, reading.command),
-        causes=fingerprint.each(keys),
-    )
-
-
-def _words(name: str) -> str:
-    return "".join(f" {word}" for word in re.findall(r"\w+", name)) or name
-
-
-def _end_alike(one: str, other: str) -> bool:
-    """A log and a report may join a name's parts differently, and one of them may leave out the first few."""
-    return one.endswith(other) or other.endswith(one)
-
-
-def _is_among(name: str, others: Sequence[str]) -> bool:
-    words = _words(name)
-    return any(_end_alike(words, other) for other in others)
-
-
-def _as_the_log_names_them(tests: Sequence[TestResult], logged: Sequence[str]) -> tuple[TestResult, ...]:
-    """Takes the log's name for a test wherever the two can be paired beyond doubt."""
-    names, renamed = {test.name for test in tests}, {}
-    unpaired = {name: _words(name) for name in names - set(logged)}
-    free = {name: _words(name) for name in logged if name not in names}
-    for is_match in (str.__eq__, _end_alike):
-        fits = {name: [n for n, other in free.items() if is_match(words, other)] for name, words in unpaired.items()}
-        claimed = Counter(name for fitting in fits.values() for name in fitting)
-        for name, fitting in fits.items():
-            if len(fitting) == 1 and claimed[fitting[0]] == 1:
-                renamed[name] = fitting[0]
-                del unpaired[name], free[fitting[0]]
-    return tuple(replace(test, name=renamed.get(test.name, test.name)) for test in tests)
-
-
 def _locations(
     reading: Reading, reported: Sequence[Location | None], flaky: Sequence[TestResult]
 ) -> tuple[Location, ...]:
     def is_among(place: Location, others: Sequence[Location]) -> bool:
         paths = (other.path for other in others if place.line in (None, other.line))
-        return any(_end_alike(f"/{place.path}", f"/{path}") for path in paths)
+        return any(pairing.end_alike(f"/{place.path}", f"/{path}") for path in paths)
 
     failing = [place for place in reported if place]
     of_flakes = [test.location for test in flaky if test.location and test.location.line]
@@ -163,7 +138,7 @@ def _locations(
     ]
     places = dict.fromkeys([*kept, *(place for place in failing if not is_among(place, kept))])
     exact = {place.path for place in places if place.line}
-    return tuple(place for place in places if place.line or place.path not in exact)[:MAX_LISTED]
+    return tuple(place for place in places if place.line or place.path not in exact)[: reader.MAX_LISTED]
 
 
 def _summary(failed: Sequence[TestResult], findings: Sequence[Finding]) -> str:
@@ -175,8 +150,5 @@ def _summary(failed: Sequence[TestResult], findings: Sequence[Finding]) -> str:
         place = finding.location
         where = ":".join(map(str, filter(None, (place.path, place.line)))) if place else finding.tool
         said = f"{where}: {finding.rule} {finding.message}".replace("  ", " ")
-    return said[:400] + _more(len(failed or findings) - 1)
-
-
-def _more(count: int) -> str:
-    return f" (and {count} more)" if count else ""
+    others = len(failed or findings) - 1
+    return said[: reader.TEXT_CHARACTERS] + (f" (and {others} more)" if others else "")

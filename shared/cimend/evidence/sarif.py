@@ -1,7 +1,7 @@
 """SARIF 2.1, in which linters and scanners write their results."""
 
 import re
-from typing import Any
+from contextvars import ContextVar
 from urllib.parse import unquote
 
 import msgspec
@@ -13,9 +13,20 @@ from cimend.evidence.found import Budget, Evidence, Finding, NotAReport, combine
 
 LEVELS = ("error", "warning", "note")
 
+_SECURITY_TAG = re.compile(rb'[\[,]\s*"security"\s*[,\]]')
+_budget: ContextVar[Budget | None] = ContextVar("budget", default=None)  # of the report that is being decoded
+
 
 class _Object(Value, rename="camel"):
     pass
+
+
+class _Entry(_Object):
+    """An entry of a list. The decoder counts each as it goes, and so never holds more than the budget allows."""
+
+    def __post_init__(self) -> None:
+        if budget := _budget.get():
+            budget.spend()
 
 
 class _Text(_Object):
@@ -26,13 +37,23 @@ class _Configuration(_Object):
     level: str = "warning"
 
 
-class _Rule(_Object):
+class _Properties(_Object):
+    # A tool may put anything here, so it stays undecoded.
+    tags: msgspec.Raw = msgspec.Raw()
+    severity: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="security-severity")
+
+    @property
+    def is_security(self) -> bool:
+        return bool(self.severity or _SECURITY_TAG.search(self.tags))
+
+
+class _Rule(_Entry):
     id: str = ""
     default_configuration: _Configuration = _Configuration()
-    properties: dict[str, Any] | None = None
+    properties: _Properties | None = None
 
 
-class _Component(_Object):
+class _Component(_Entry):
     name: str = ""
     rules: tuple[_Rule, ...] | None = None
 
@@ -59,17 +80,21 @@ class _Location(_Object):
     physical_location: _Place = _Place()
 
 
-class _Suppression(_Object):
+class _Locations(_Object, array_like=True):
+    first: _Location = _Location()  # the decoder skips the rest
+
+
+class _Suppression(_Entry):
     status: str = "accepted"
 
 
-class _Result(_Object):
+class _Result(_Entry):
     rule_id: str | None = None
     kind: str = "fail"
     level: str | None = None
     baseline_state: str = "new"
     message: _Text = _Text()
-    locations: tuple[_Location, ...] | None = None
+    locations: _Locations | None = None
     suppressions: tuple[_Suppression, ...] | None = None
 
     @property
@@ -78,9 +103,9 @@ class _Result(_Object):
         return self.kind == "fail" and self.baseline_state in ("new", "updated") and not is_suppressed
 
 
-class _Run(_Object):
+class _Run(_Entry):
     tool: _Tool = _Tool()
-    results: tuple[msgspec.Raw, ...] | None = None  # counted before they are decoded
+    results: tuple[_Result, ...] | None = None
 
 
 class _Log(_Object):
@@ -88,26 +113,28 @@ class _Log(_Object):
 
 
 def parse(json: str, budget: Budget) -> Evidence:
+    counting = _budget.set(budget)
     try:
         runs = msgspec.json.decode(json, type=_Log).runs
-        if runs is None:
-            raise NotAReport
-        budget.spend(sum(1 + len(run.results or ()) for run in runs))
-        return combined(Evidence(findings=_findings(run)) for run in runs)
     except msgspec.ValidationError as error:
         raise Problem(f"the report is not SARIF 2.1: {error}") from None
     except (msgspec.DecodeError, RecursionError) as error:
         is_cut = "truncated" in str(error)
         raise Problem("the report is cut off" if is_cut else f"the report is not valid JSON: {error}") from None
+    finally:
+        _budget.reset(counting)
+    if runs is None:
+        raise NotAReport
+    return combined(Evidence(findings=_findings(run)) for run in runs)
 
 
 def _findings(run: _Run) -> tuple[Finding, ...]:
     """Returns the results of the gravest level that the run has, since those are what made it fail."""
     rules = {rule.id: rule for part in (run.tool.driver, *run.tool.extensions) for rule in part.rules or ()}
-    security = {id for id, rule in rules.items() if _is_security(rule)}
-    tool, decoder = run.tool.driver.name.lower().partition(" ")[0], msgspec.json.Decoder(_Result)
+    security = {id for id, rule in rules.items() if rule.properties and rule.properties.is_security}
+    tool = run.tool.driver.name.lower().partition(" ")[0]
     by_level: dict[str, list[Finding]] = {}
-    for result in map(decoder.decode, run.results or ()):
+    for result in run.results or ():
         id = result.rule_id or ""
         if result.counts:
             level = result.level or rules.get(id, _Rule()).default_configuration.level
@@ -116,13 +143,7 @@ def _findings(run: _Run) -> tuple[Finding, ...]:
     return next((tuple(by_level[level]) for level in LEVELS if level in by_level), ())
 
 
-def _is_security(rule: _Rule) -> bool:
-    properties = rule.properties or {}
-    tags = properties.get("tags")
-    return "security-severity" in properties or (isinstance(tags, list) and "security" in tags)
-
-
 def _location(result: _Result) -> Location | None:
-    place = result.locations[0].physical_location if result.locations else _Place()
+    place = result.locations.first.physical_location if result.locations else _Place()
     path = re.sub(r"^file:(?://)?(?:/(?=[A-Za-z]:))?", "", unquote(place.artifact_location.uri))
     return Location(path, place.region.start_line) if path else None

@@ -2,7 +2,9 @@
 
 import io
 import json
+import tracemalloc
 import zipfile
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -132,13 +134,41 @@ def test_a_report_that_cannot_be_read_gets_one_line(data, said):
     [
         (files, "MAX_BYTES", "jest.xml", "larger than"),
         (found, "MAX_ENTRIES", "jest.xml", "more than 2 XML elements"),
-        (found, "MAX_ENTRIES", "ruff.sarif", "more than 2 XML elements or SARIF results"),
+        (found, "MAX_ENTRIES", "ruff.sarif", "more than 2 XML elements or SARIF entries"),
     ],
 )
 def test_a_huge_report_is_refused(monkeypatch, module, limit, name, said):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(Problem, match=said):
         evidence_of(real(name))
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "%s{}",
+        '{"results": [%s{}]}',
+        '{"results": [{"locations": [%s{}]}]}',
+        '{"results": [{"suppressions": [%s{}]}]}',
+        '{"tool": {"extensions": [%s{}]}}',
+        '{"tool": {"driver": {"rules": [%s{}]}}}',
+        *(
+            '{"tool": {"driver": {"rules": [{"properties": {"' + name + '": [%s{}]}}]}}}'
+            for name in ("tags", "security-severity", "other")
+        ),
+    ],
+)
+def test_no_list_in_sarif_takes_memory_past_the_limit(monkeypatch, run):
+    monkeypatch.setattr(found, "MAX_ENTRIES", 100)
+    monkeypatch.setattr(files, "MAX_BYTES", 400_000)
+    report = io.BytesIO(('{"runs": [' + run % ("{}," * 100_000) + "]}").encode())
+    tracemalloc.start()
+    try:
+        with suppress(Problem):
+            files.parse(report)
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_reports_in_an_archive_share_one_limit(monkeypatch):

@@ -19,10 +19,10 @@ from cimend.events.ci import Check
 from cimend.events.enums import Action
 from cimend.events.findings import Diagnosis, Reading, Route
 from cimend.events.repository_settings import RepositorySettings
+from cimend.evidence import merge
 from cimend.evidence.cleaning import Cleaner
 from cimend.evidence.files import is_named_like_report
 from cimend.evidence.found import NOTHING, Evidence, combined
-from cimend.evidence.merge import merge
 from cimend.llm.refusals import OutOfCredit
 from cimend.logs import reader, text
 from cimend.logs.excerpt import LINE_COST_CAP
@@ -68,7 +68,7 @@ def explain(
             status = 1
             if not evidence:
                 continue
-        reading = merge(reader.read(log, known, budget), evidence)
+        reading = merge.read(log, known, evidence, budget)
         _explain(path or reports[0], log, reading, settings, repository_settings, output)
     return status
 
@@ -180,7 +180,11 @@ def _show(
     output.row("diagnosed", verdict(diagnosis))
     if command:
         output.row("to fix it", command, GOOD)
-    approach = "Run any tool that can fix it, but do not ask Claude." if routed.is_tools_only else diagnosis.fix_strategy.approach
+    approach = (
+        "Run any tool that can fix it, but do not ask Claude."
+        if routed.is_tools_only
+        else diagnosis.fix_strategy.approach
+    )
     detail = approach if routed.action is Action.FIX else routed.detail
     output.row("route", f"{routed.action}: {detail}")
     output.row("fingerprint", reading.fingerprint)

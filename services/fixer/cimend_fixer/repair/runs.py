@@ -65,10 +65,12 @@ class Run:
         return self.execution.status not in (TIMED_OUT, NOT_EXECUTABLE, NOT_FOUND)
 
     def fails_only_by(self, tests: Collection[str]) -> bool:
-        """Whether tests failed, and all of them are among these."""
+        """Whether tests failed, all of them are among these, and there is no other error."""
         failed = self.reading.failed_tests
         is_of_tests = not self.passed and self.has_verdict and self.reading.category is Category.TEST
-        return is_of_tests and bool(failed) and all(test in tests for test in failed)
+        return (
+            is_of_tests and bool(failed) and not self.reading.has_other_errors and all(test in tests for test in failed)
+        )
 
     @property
     def complaint(self) -> str:
@@ -163,8 +165,10 @@ def fails_the_same_way(reported: Reading, run: Run, tracked: Collection[str], se
         return True  # an earlier release read it, and its log has expired since
     if not set(reported.tools) & set(here.tools):
         return False
-    if reported.failed_tests:
-        return bool(set(reported.failed_tests).difference(set_aside) & set(here.failed_tests))
+    if real := set(reported.failed_tests).difference(set_aside):
+        return bool(real & set(here.failed_tests))
+    if reported.failed_tests and not (reported.has_other_errors and here.has_other_errors):
+        return False  # the two can share nothing but flakes
     return shares_file if reported.files else bool(set(reported.causes) & set(here.causes))
 
 

@@ -19,6 +19,7 @@ from cimend.events.ids import FailureId
 from cimend.events.test_results import MAX_TESTS
 from cimend.evidence import merge
 from cimend.evidence.cleaning import Cleaner
+from cimend.evidence.found import Evidence
 from cimend.logs import reader, steps, text
 from cimend.logs.redact import redact_text
 from cimend_ingest.read import job_fixes
@@ -89,18 +90,15 @@ def _read_log(source: Source, failed: Failed) -> _ReadLog:
     log = text.clean(failed.log, failed.directory)
     baseline = text.clean(failed.baseline) if failed.baseline else None
     known = reader.Known(failed.command, failed.failing_line, baseline, source.settings.settings.rules)
-    reading = _with_reports(reader.read(log, known), log, failed)
+    reading = merge.read(log, known, _evidence(log, known, failed))
     if run_id := _reported_as(log, failed, reading):
         failed = dataclasses.replace(failed, identity=run_id)
     return _ReadLog(failed, reading, log.data, baseline.data if baseline else b"")
 
 
-def _with_reports(reading: Reading, log: text.Log, failed: Failed) -> Reading:
+def _evidence(log: text.Log, known: reader.Known, failed: Failed) -> Evidence:
     evidence = Cleaner(failed.directory)(failed.evidence)
-    if evidence.findings and not failed.step_wrote_reports:
-        step = steps.lay_out(log, failed.failing_line).failing
-        evidence = merge.of_step(evidence, b"\n".join(map(log.line, range(step.first, step.last + 1))))
-    return merge.merge(reading, evidence)
+    return merge.of_step(evidence, log, known) if evidence.findings and not failed.step_wrote_reports else evidence
 
 
 def _reported_as(log: text.Log, failed: Failed, reading: Reading) -> str | None:
