@@ -37,6 +37,7 @@ class Scan:
     hits: list[Hit]
     survived: list[Hit]  # errors of known tools, after which the step went on
     flaky_tests: tuple[str, ...]
+    flaky_lines: set[int]
 
     def crash_after(self, errors: Sequence[Hit]) -> list[int]:
         """Returns the line of a crash that ends the step, if it is apart from these errors of known tools."""
@@ -56,7 +57,8 @@ class Scan:
         return is_inside and bool(line) and self.layout.relevance(number) == 1 and not self.finder.is_noise(line)
 
     def candidates(self) -> list[ranker.Candidate]:
-        return ranker.candidates(self.log, self.layout, self.hits, self.baseline, self.finder.is_noise)
+        found = ranker.candidates(self.log, self.layout, self.hits, self.baseline, self.finder.is_noise)
+        return [each for each in found if each.number not in self.flaky_lines]
 
 
 def scan(whole: Log, known: Known) -> Scan:
@@ -65,8 +67,10 @@ def scan(whole: Log, known: Known) -> Scan:
     names = prefixes.of(whole, layout.failing)
     log, baseline = prefixes.without(whole, names), Baseline(known.baseline and prefixes.without(known.baseline, names))
     finder = Finder(log, rulebook(known.rules), layout, command, baseline, known.without)
-    hits, flaky_tests = survived.without_flakes(log, layout, finder.hits(), known.flaky_tests)
+    hits = finder.hits()
+    flaky_tests, flaky_lines = survived.flakes(log, layout, hits, known.flaky_tests)
+    hits = [hit for hit in hits if hit.number not in flaky_lines]
     before = [hit for hit in hits if hit.is_error and is_of_known_tool(hit) and hit.score >= KNOWN]
     layout = survived.narrowed(log, layout, hits)
     earlier = [hit for hit in before if hit.number < layout.failing.first]
-    return Scan(whole, log, layout, baseline, command, finder, hits, earlier, flaky_tests)
+    return Scan(whole, log, layout, baseline, command, finder, hits, earlier, flaky_tests, flaky_lines)

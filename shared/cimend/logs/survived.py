@@ -32,15 +32,13 @@ _GOES_ON = re.compile(rb"(?i)^\W*(?:continuing|ignor(?:ed|ing)|falling back|carr
 _WRAPS = re.compile(r"(?i)exit|status|\bcode\b|fail|returned|command|process|execut|task|errors\b|test|build|compil")
 
 
-def without_flakes(
-    log: Log, layout: Layout, hits: list[Hit], reported: Collection[str]
-) -> tuple[list[Hit], tuple[str, ...]]:
-    """Returns the hits that remain, and the tests that passed on a rerun, as the log or a report says."""
+def flakes(
+    log: Log, layout: Layout, hits: Sequence[Hit], reported: Collection[str]
+) -> tuple[tuple[str, ...], set[int]]:
+    """Returns the tests that passed on a rerun, as the log or a report says, and the lines of their failures."""
     flaky = [*_passed_again(log, layout, hits), *(hit for hit in hits if reported and test_name(hit) in reported)]
-    # A flaky test's own output goes too.
-    lines = {number for hit in flaky for number in range(hit.number, hit.last + 1)}
     names = dict.fromkeys(test_name(hit) or "" for hit in flaky if not hit.rule.brief)
-    return [hit for hit in hits if hit.number not in lines], tuple(names)
+    return tuple(names), {number for hit in flaky for number in range(hit.number, hit.last + 1)}
 
 
 def narrowed(log: Log, layout: Layout, hits: Sequence[Hit]) -> Layout:

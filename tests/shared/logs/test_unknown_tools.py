@@ -48,6 +48,11 @@ def test_the_last_words_before_the_summaries_are_the_headline_if_nothing_looks_l
     assert read("brewing v1.2\nThe menu needs a new printing\n" + summaries).headline.number == 2
 
 
+def test_the_error_of_a_flake_is_never_the_headline():
+    log = b"The kettle is off\nKettleTest > boils() FAILED\n    java.lang.AssertionError at KettleTest.java:9\n"
+    assert read(log, flaky_tests=frozenset({"KettleTest.boils()"})).headline.number == 1
+
+
 def test_nextests_own_reruns():
     reading = read((Path(__file__).parents[2] / "support/real_reports/nextest.txt").read_bytes())
     assert (reading.failed_tests, [test.name for test in reading.tests]) == (
