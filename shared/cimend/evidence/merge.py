@@ -11,7 +11,7 @@ from cimend.events.location import Location
 from cimend.events.test_results import TestResult
 from cimend.evidence import pairing, relevance
 from cimend.evidence.found import Evidence, Finding, combined
-from cimend.logs import confidence, fingerprint, reader
+from cimend.logs import confidence, description, fingerprint, reader
 from cimend.logs.scan import Known
 from cimend.logs.shapes import essence
 from cimend.logs.text import Log
@@ -151,4 +151,4 @@ def _summary(failed: Sequence[TestResult], findings: Sequence[Finding]) -> str:
         where = ":".join(map(str, filter(None, (place.path, place.line)))) if place else finding.tool
         said = f"{where}: {finding.rule} {finding.message}".replace("  ", " ")
     others = len(failed or findings) - 1
-    return said[: reader.TEXT_CHARACTERS] + (f" (and {others} more)" if others else "")
+    return said[: description.TEXT_CHARACTERS] + (f" (and {others} more)" if others else "")

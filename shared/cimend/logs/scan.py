@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cimend.events.repository_settings import Role, Rule
-from cimend.logs import prefixes, ranker, steps, survived
+from cimend.logs import prefixes, ranker, reruns, steps, survived
 from cimend.logs.hits import Finder, Hit
 from cimend.logs.rules import rulebook
 from cimend.logs.shapes import Baseline
@@ -68,7 +68,7 @@ def scan(whole: Log, known: Known) -> Scan:
     log, baseline = prefixes.without(whole, names), Baseline(known.baseline and prefixes.without(known.baseline, names))
     finder = Finder(log, rulebook(known.rules), layout, command, baseline, known.without)
     hits = finder.hits()
-    flaky_tests, flaky_lines = survived.flakes(log, layout, hits, known.flaky_tests)
+    flaky_tests, flaky_lines = reruns.flakes(log, layout, hits, known.flaky_tests)
     hits = [hit for hit in hits if hit.number not in flaky_lines]
     before = [hit for hit in hits if hit.is_error and is_of_known_tool(hit) and hit.score >= KNOWN]
     layout = survived.narrowed(log, layout, hits)

@@ -24,7 +24,7 @@ from cimend.evidence.cleaning import Cleaner
 from cimend.evidence.files import is_named_like_report
 from cimend.evidence.found import NOTHING, Evidence, combined
 from cimend.llm.refusals import OutOfCredit
-from cimend.logs import reader, text
+from cimend.logs import reader, rule_checks, text
 from cimend.logs.excerpt import LINE_COST_CAP
 from cimend.wording.diagnosis import verdict
 from cimend_analyzer.route import Situation, route
@@ -195,7 +195,7 @@ def checkout_settings() -> RepositorySettings:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / policy.FILE).is_file():
             repository_settings = policy.parse((folder / policy.FILE).read_bytes())
-            reader.check_rules(repository_settings.rules, policy.FILE)
+            rule_checks.check_rules(repository_settings.rules, policy.FILE)
             return repository_settings
         if (folder / ".git").exists():
             break

@@ -4,8 +4,8 @@ from cimend.config import policy
 from cimend.core.errors import Problem
 from cimend.events.catalogue import SettingsRead
 from cimend.events.repository_settings import RepositorySettings
-from cimend.logs.reader import check_rules
 from cimend.logs.redact import credentials, redact_text
+from cimend.logs.rule_checks import check_rules
 
 
 def settings_read(data: bytes | None) -> SettingsRead:
