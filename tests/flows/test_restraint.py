@@ -64,7 +64,7 @@ def test_a_registry_outage_that_fails_100_jobs_makes_one_issue_one_call_and_asks
         issue = world.issue(having="Seen 100 times.", label="outage")
         for pull in pulls.values():
             world.comment(pull, having=f"See #{issue['number']}.")
-        assert "E503" in until(lambda: chat.messages)[0]["message"]
+        assert "503 Service Unavailable" in until(lambda: chat.messages)[0]["message"]
         assert ({each["reason"] for each in failures}, len(github.issues), len(chat.messages)) == ({"outage"}, 1, 1)
     assert (models.requests, {run["run_attempt"] for run in github.runs}) == ([], {1})
     world.deliver(github.add_run("main", Job("job-1", "success")))

@@ -105,7 +105,7 @@ def test_half_a_fix_can_be_taken_although_the_check_has_made_some_of_it(machine)
 def test_a_check_whose_output_no_rule_knows_is_fixed_by_the_tool_that_it_hides(machine):
     checkout = machine.checkout(PROJECT | {"app.py": UGLY, "tidy": "ruff format --check -q . >/dev/null || exit 3"})
     result = checkout.check("sh", "tidy").json
-    assert (result["diagnosis"]["category"], checkout.changed_by(result["fix"]["branch"])) == ("unknown", ["app.py"])
+    assert (result["diagnosis"]["is_guess"], checkout.changed_by(result["fix"]["branch"])) == (True, ["app.py"])
 
 
 def test_a_formatters_first_run_is_one_try_with_true_counts(machine):

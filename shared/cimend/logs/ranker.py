@@ -31,6 +31,7 @@ PRIORS = {IN_BASELINE: -3.0, cues.RETRIED: -1.0, ONLY_SUMS_UP: -1.0}
 Weights = Mapping[str, float]
 
 _HAS_WORDS = re.compile(rb"[A-Za-z]{2}|[\x80-\xff]")
+_OWN = (b"cimend: ", b"##[warning]cimend: ")  # what cimend says around a check is no output of the check
 _LIMIT = re.compile(r"\bat most \d+|\bno\b")
 _WORD = re.compile(rb"[A-Za-z][\w-]{8,}")
 _LABELS = {b"AssertionError", b"Exception", b"Traceback"}
@@ -119,7 +120,7 @@ def _varied(log: Log, hits: Sequence[Hit]) -> list[Hit]:
 def _output(log: Log, layout: Layout, numbers: range, most: int) -> list[int]:
     found: list[int] = []
     for number in numbers:
-        if _HAS_WORDS.search(log.line(number)) and layout.relevance(number) == 1:
+        if _HAS_WORDS.search(line := log.line(number)) and not line.startswith(_OWN) and layout.relevance(number) == 1:
             found.append(number)
             if len(found) == most:
                 break

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from cimend import checkers
 from cimend.commands import kinds
 from cimend.commands.pasting import pasteable
@@ -110,7 +112,13 @@ def cannot_run(checks: Checks, run: Run) -> Obstacle | None:
     if run.lacked_network and checks.ports.runner.is_sandboxed:
         return Obstacle(
             f"The check needs the network, which cimend gives only to checkers that it knows: {quoted(run.complaint)}.",
-            (setting("If it only checks, and changes nothing outside", "lint", pasteable(checks.plan.failing)),),
+            (
+                setting(
+                    "If it only checks, and changes nothing outside",
+                    "lint",
+                    pasteable(replace(checks.plan.failing, environment={})),
+                ),
+            ),
         )
     return None
 
