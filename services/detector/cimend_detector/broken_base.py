@@ -31,7 +31,7 @@ def suppression_for(
     for issue in (*_alike(state, failure.job), *_fixed_since(settings, state, failure, base)):
         if issue != own and _can_explain(issue) and _covers(issue, base, here) and _is_same(issue, failure):
             return _suppression_by(issue, base)
-    for issue in _alike_but_for_flakes(settings, state, failure.job):
+    for issue in _alike_but_for_flakes(settings, state, failure.job, state.active_in(scope_of(settings, base, None))):
         if issue != own and _can_explain(issue) and _covers(issue, base, ()):
             return _suppression_by(issue, base)
     if not (own and own.suppression and own.suppressed_as is Standing.BASE_BROKEN):
@@ -50,7 +50,9 @@ def suppress_dependants(
     was_flake = fixed and fixed.repeats(position_of(run))
     if failure.reading.passing or run.uncommitted or not _can_explain(own) or was_flake:
         return
-    twins = {issue.number: issue for issue in _alike_but_for_flakes(settings, state, failure.job)}
+    head = run.head
+    built_on_it = (each for each in state.issues.open.values() if each.sightings and each.sightings[0].base == head)
+    twins = {issue.number: issue for issue in _alike_but_for_flakes(settings, state, failure.job, built_on_it)}
     for issue in ({issue.number: issue for issue in _alike(state, failure.job)} | twins).values():
         is_built_on_it = {seen.base for seen in issue.sightings} == {run.head}
         is_in_time = not fixed or all(seen.position.order < fixed.order for seen in issue.sightings)
@@ -68,11 +70,13 @@ def _alike(state: State, job: Job) -> list[TrackedIssue]:
     return [issue for number in state.alike.get(job.fingerprint, ()) if not (issue := state.issues[number]).label]
 
 
-def _alike_but_for_flakes(settings: Settings, state: State, job: Job) -> list[TrackedIssue]:
+def _alike_but_for_flakes(
+    settings: Settings, state: State, job: Job, issues: Iterable[TrackedIssue]
+) -> list[TrackedIssue]:
     """The same tests really fail in these, so their errors need not be counted."""
     if not state.tests.can_compare(job):
         return []
-    unresolved = (issue for issue in state.issues.open.values() if not issue.label)
+    unresolved = (issue for issue in issues if not issue.label and not issue.closed_at)
     alike = (issue for issue in unresolved if state.tests.differ_only_in_flakes(settings, job, issue.job))
     return sorted(alike, key=lambda issue: issue.number)
 
