@@ -62,7 +62,7 @@ class Output:
         self.console.print()
         self.row("cause", history.analysis.diagnosis.root_cause)
         # A fix's own diff follows, so the formatter's would only repeat it.
-        lines = () if history.delivered and history.failure.reading.diff else hand_over.of(history).error
+        lines = () if history.delivered and history.failure.reading.diff else hand_over.error_lines(history)
         width = len(str(max((line.number for line in lines), default=0)))
         for position, line in enumerate(lines):
             label = Text(f"{'' if position else 'evidence':>11}  ", "bold")

@@ -8,8 +8,8 @@ from cimend.events.findings import Advice
 SET_A_KEY = Advice("Whoever runs cimend can set `ANTHROPIC_API_KEY`, so that Claude tries failures like this one.")
 
 
-def setting(purpose: str, name: str, value: str | list[str]) -> Advice:
-    """A line for the repository's settings. JSON's strings and lists are TOML's too."""
+def setting(purpose: str, name: str, value: str) -> Advice:
+    """A line for the repository's settings. JSON's strings are TOML's too."""
     return Advice(
         f"{purpose}, put this in `.cimend.toml`:", f"{name} = {json.dumps(value, ensure_ascii=False)}", "toml"
     )

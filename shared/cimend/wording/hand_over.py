@@ -1,4 +1,4 @@
-"""A hand-over: the error, what to do about it, and why cimend stopped."""
+"""A hand-over: the lines of the error, what to do about it, and why cimend stopped."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cimend.commands.pasting import is_whole, pasteable
 from cimend.config.command_line import CommandLine
 from cimend.config.scope import why_no_rerun
 from cimend.events.enums import FIXABLE, Category, Reason
-from cimend.events.findings import Advice, Diagnosis, Line, Reading
+from cimend.events.findings import Advice, Line, Reading
 from cimend.projections.failure_history import FailureHistory
 from cimend.wording.diagnosis import is_by_model
 
@@ -41,22 +41,22 @@ _NOT_IN_THE_CODE = (Category.INFRA, Category.DEPLOY, Category.SECURITY)
 
 @dataclass(frozen=True)
 class HandOver:
-    error: tuple[Line, ...]  # a line's number is 0 if only a model has quoted it
-    is_diff: bool
     steps: tuple[Advice, ...]
     why: str
 
 
 def of(history: FailureHistory, command_line: CommandLine = CommandLine(), *, has_just_run: bool = False) -> HandOver:
     """Someone who has just run the check is not told how to run it."""
-    reading = history.failure.reading
-    error = error_lines(reading, history.analysis.diagnosis if history.analysis else None)
     steps = (*_in_a_checkout(history, has_just_run), *_steps(history, command_line))
-    return HandOver(error, error == reading.diff != (), steps, history.detail)
+    return HandOver(steps, history.detail)
 
 
-def error_lines(reading: Reading, diagnosis: Diagnosis | None) -> tuple[Line, ...]:
-    """A formatter's diff says more than its header. Where a model has read the log, its quotes are the evidence."""
+def error_lines(history: FailureHistory) -> tuple[Line, ...]:
+    """A formatter's diff says more than its header. Where a model has read the log, its quotes are the evidence.
+
+    A line's number is 0 if only a model has quoted it.
+    """
+    reading, diagnosis = history.failure.reading, history.analysis.diagnosis if history.analysis else None
     if reading.diff:
         return reading.diff
     if diagnosis and is_by_model(diagnosis) and diagnosis.evidence:

@@ -72,14 +72,14 @@ def state(issue: TrackedIssue) -> str:
 
 def error(history: FailureHistory) -> str:
     """The error as the log has it. Tools often name the file or the test on another line, which the summary has."""
-    reading, said = history.failure.reading, hand_over.of(history)
-    if not said.error:
+    reading, lines = history.failure.reading, hand_over.error_lines(history)
+    if not lines:
         return "The log says nothing about the cause."
-    text = "\n".join(line.text.removeprefix("##[error]") for line in said.error)
+    text = "\n".join(line.text.removeprefix("##[error]") for line in lines)
     is_placed = not reading.files or posixpath.basename(reading.files[0]) in text
-    says_what = said.is_diff or len(text.split()) > 2 * len(said.error)  # some tools only list files
+    says_what = reading.diff or len(text.split()) > 2 * len(lines)  # some tools only list files
     return paragraphs(
-        "" if is_placed and says_what else headline(history), block(text, "diff" if said.is_diff else "text")
+        "" if is_placed and says_what else headline(history), block(text, "diff" if reading.diff else "text")
     )
 
 
